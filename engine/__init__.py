@@ -1,0 +1,1 @@
+"""Everything in LOCAL Labeler that works without a screen."""

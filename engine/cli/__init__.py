@@ -1,0 +1,1 @@
+"""The `local-labeler` command line."""

@@ -1,0 +1,1 @@
+"""The anchor-based detector. No other package imports torch."""

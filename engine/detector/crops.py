@@ -1,0 +1,144 @@
+"""Small, randomly turned crops of finished ground. Small crops are what makes training quick."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.spatial import cKDTree
+
+from engine.detector.coder import STRIDE, anchor_positions
+from engine.detector.examples import UNSURE, Examples
+from engine.detector.spec import Spec, Symmetry
+from engine.geometry.box import reach
+from engine.survey.scene import Area, Scene
+from engine.survey.store import Cell
+
+CROP_CELLS = 64
+NEAR_OBJECT_SHARE = 0.6
+SCALE_JITTER = 0.1
+CACHED_POINTS = 30_000_000
+UNFINISHED = -1
+
+
+class Crop(NamedTuple):
+    """Positions are in metres from the crop's corner, and heights are above the ground."""
+
+    points: np.ndarray
+    boxes: np.ndarray
+    classes: np.ndarray
+    known: np.ndarray  # at each anchor position, the classes that it is done for, or UNFINISHED
+
+
+class CropSampler:
+    def __init__(self, examples: Examples, spec: Spec, rng: np.random.Generator) -> None:
+        self.examples, self.spec, self.rng = examples, spec, rng
+        self.side = CROP_CELLS * spec.cell
+        self.done = list(examples.done)
+        sizes = np.array([self._point_count(*tile) for tile in self.done])
+        # A sliver of a tile needs fewer visits than a full one.
+        self.tile_odds = np.cumsum(np.minimum(sizes, np.median(sizes)))
+        self.objects = np.flatnonzero(examples.classes != UNSURE)
+        # Rare classes get more than their count's share, but less than an equal one.
+        counts = np.bincount(examples.classes[self.objects])
+        self.object_odds = np.cumsum(counts[examples.classes[self.objects]] ** -0.5)
+        self.radius = self.side / math.sqrt(2) / (1 - SCALE_JITTER)
+        self.box_radius = self.radius + reach(examples.boxes).max()
+        scene_axis = examples.box_scenes * 2 * self.box_radius
+        self.box_tree = cKDTree(np.column_stack([examples.boxes[:, :2], scene_axis]))
+        symmetries = [spec.anchors[index].symmetry for index in spec.class_anchors]
+        self.unturned = np.array([s == Symmetry.UNTURNED for s in symmetries] + [False])
+        steps = anchor_positions(np.arange(CROP_CELLS // STRIDE), spec) - self.side / 2
+        self.anchor_offsets = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=-1)
+        self.heights = lru_cache(max(16, int(CACHED_POINTS / sizes.mean())))(self._read_heights)
+
+    def sample(self) -> Crop:
+        scene, centre = self._pick_place()
+        angle, mirror = self.rng.uniform(0, 2 * math.pi), self.rng.choice((-1, 1))
+        if self.unturned[:-1].all():
+            angle = angle // (math.pi / 2) * (math.pi / 2)
+        scale, stretch = self.rng.uniform(1 - SCALE_JITTER, 1 + SCALE_JITTER, 2)
+        cos, sin = math.cos(angle), math.sin(angle)
+        matrix = scale * np.array([[cos, -sin * mirror], [sin, cos * mirror]])
+
+        near = self.box_tree.query_ball_point(
+            [*centre, scene.id * 2 * self.box_radius], self.box_radius
+        )
+        boxes, classes = self.examples.boxes[near], self.examples.classes[near]
+        boxes[:, :2] = (boxes[:, :2] - centre) @ matrix.T + self.side / 2
+        boxes[:, 2:6] *= (stretch, scale, scale, stretch)
+        boxes[:, 6] = boxes[:, 6] * mirror + angle
+        _square_to_axes(boxes, self.unturned[classes])
+        points = self._points(scene, centre, matrix, stretch)
+        return Crop(points, boxes, classes, self._known(scene, centre, matrix))
+
+    def _pick_place(self) -> tuple[Scene, np.ndarray]:
+        if self.rng.random() < NEAR_OBJECT_SHARE:
+            index = self.objects[self._draw(self.object_odds)]
+            offset = self.rng.uniform(-0.35, 0.35, 2) * self.side
+            scene = self.examples.scenes[self.examples.box_scenes[index]]
+            return scene, self.examples.boxes[index, :2] + offset
+        key, cell = self.done[self._draw(self.tile_odds)]
+        scene, points = self.examples.scenes[key], self.heights(key, cell)
+        return scene, np.add(scene.core(cell)[:2], points[self.rng.integers(len(points)), :2])
+
+    def _draw(self, odds: np.ndarray) -> int:
+        return int(np.searchsorted(odds, self.rng.random() * odds[-1]))
+
+    def _points(
+        self, scene: Scene, centre: np.ndarray, matrix: np.ndarray, stretch: float
+    ) -> np.ndarray:
+        # Thinning prepares the model for sparser parts of the survey.
+        kept = 1.0 if self.rng.random() < 0.4 else self.rng.uniform(0.3, 1.0)
+        parts = [np.zeros((0, 3), np.float32)]
+        for cell in scene.cells_in(Area.around(centre[0], centre[1], self.radius)):
+            x, y = centre - scene.core(cell)[:2]
+            parts.append(_cut(self.heights(scene.id, cell), x, y, matrix, stretch, self.side))
+        points = np.concatenate(parts)
+        return points.compress(self.rng.random(len(points), np.float32) < kept, axis=0)
+
+    def _known(self, scene: Scene, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        inverse = matrix / abs(np.linalg.det(matrix))
+        cells = np.floor((self.anchor_offsets @ inverse + centre) / scene.tile_size).astype(int)
+        columns, rows = cells[..., 0], cells[..., 1]
+        west, south = columns.min(), rows.min()
+        table = [
+            [
+                self.examples.done.get((scene.id, (c, r)), UNFINISHED)
+                for r in range(south, rows.max() + 1)
+            ]
+            for c in range(west, columns.max() + 1)
+        ]
+        return np.array(table)[columns - west, rows - south]
+
+    def _read_heights(self, scene: int, cell: Cell) -> np.ndarray:
+        return self.examples.scenes[scene].tile_heights(cell)
+
+    def _point_count(self, scene: int, cell: Cell) -> int:
+        return sum(run.length for run in self.examples.scenes[scene].runs[cell])
+
+
+def _square_to_axes(boxes: np.ndarray, chosen: np.ndarray) -> None:
+    """Boxes the chosen objects along the axes again, taking each as an ellipse."""
+    if chosen.any():
+        dx, dy, yaw = boxes[chosen, 3], boxes[chosen, 4], boxes[chosen, 6]
+        boxes[chosen, 3] = np.hypot(dx * np.cos(yaw), dy * np.sin(yaw))
+        boxes[chosen, 4] = np.hypot(dx * np.sin(yaw), dy * np.cos(yaw))
+        boxes[chosen, 6] = 0
+
+
+@njit(cache=True, nogil=True)
+def _cut(
+    points: np.ndarray, x: float, y: float, matrix: np.ndarray, stretch: float, side: float
+) -> np.ndarray:
+    result = np.empty((len(points), 3), np.float32)
+    xx, xy, yx, yy = matrix[0, 0], matrix[0, 1], matrix[1, 0], matrix[1, 1]
+    count = 0
+    for k in range(len(points)):
+        east, north = points[k, 0] - x, points[k, 1] - y
+        u, v = xx * east + xy * north + side / 2, yx * east + yy * north + side / 2
+        if 0 <= u < side and 0 <= v < side:
+            result[count, 0], result[count, 1], result[count, 2] = u, v, points[k, 2] * stretch
+            count += 1
+    return result[:count]

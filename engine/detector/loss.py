@@ -1,0 +1,56 @@
+"""Focal loss on a softmax that includes background, and L1 loss on the box codes."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from engine.detector.coder import CODE_SIZE, HEADING
+from engine.detector.network import Detector
+from engine.detector.targets import Targets
+
+BOX_WEIGHT = 1.5
+HEADING_WEIGHT = 0.1
+# Background this sure adds under a millionth to the focal loss, so it needs no gradient.
+EASY_BACKGROUND = 0.99
+
+
+def detection_loss(model: Detector, features: Tensor, targets: Targets) -> Tensor:
+    def tensor(values: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
+        return torch.as_tensor(values, dtype=dtype, device=model.device)
+
+    anchors, classes = len(model.spec.anchors), model.spec.classes
+    features = features.flatten(0, 2)
+    positives = tensor(targets.positives, torch.long)
+    with torch.no_grad():
+        hard = model.background(features) < EASY_BACKGROUND
+        hard &= tensor(targets.taught, torch.bool).view(-1, 1)
+        negatives = hard.flatten().index_fill(0, positives, False).nonzero()[:, 0]
+
+    chosen = torch.cat([positives, negatives])
+    rows = features.index_select(0, chosen // anchors)
+    log_p = model.logits(rows, chosen % anchors).log_softmax(dim=1)
+
+    # A tile says nothing of classes newer than itself, so there they count with the background.
+    known = tensor(targets.known, torch.long).flatten()[chosen // anchors]
+    known[: len(positives)] = classes
+    absent = torch.arange(classes + 1, device=model.device) < known[:, None]
+    log_nothing = log_p.masked_fill(absent, -torch.inf).logsumexp(dim=1)
+
+    quality = functional.pad(tensor(targets.quality), (0, len(negatives)))
+    truth = functional.pad(tensor(targets.classes, torch.long), (0, len(negatives)))
+    log_true = log_p.gather(1, truth[:, None])[:, 0]
+    # The focal factor is the squared gap to the target, which is (1 - p)² for a hard label.
+    gap = torch.maximum(
+        (quality - log_true.exp()).abs() * (quality > 0), (1 - quality - log_nothing.exp()).abs()
+    )
+    focal = -(gap**2 * (quality * log_true + (1 - quality) * log_nothing)).sum()
+
+    code_weights = np.ones(CODE_SIZE)
+    code_weights[HEADING] = HEADING_WEIGHT
+    codes = model.codes(rows[: len(positives)], positives % anchors)
+    errors = functional.smooth_l1_loss(codes, tensor(targets.codes), reduction="none", beta=0.05)
+    box = (errors * tensor(targets.weights[:, None] * code_weights)).sum()
+    return focal / max(targets.quality.sum() / 4, 4.0) + BOX_WEIGHT * box / max(
+        targets.weights.sum(), 2.0
+    )

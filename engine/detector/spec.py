@@ -1,0 +1,98 @@
+"""The shape of a detector, which follows from the labels, so that nobody has to tune it."""
+
+import json
+from dataclasses import asdict, dataclass
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from engine.detector.examples import UNSURE, Examples
+
+SLICES = 8
+CELLS_ACROSS_NARROWEST = 7
+CELLS_ALONG_LONGEST = 56
+SHARED_ANCHOR_IOU = 0.55
+
+
+class Symmetry(IntEnum):
+    """How many times a footprint repeats in a full turn."""
+
+    UNTURNED = 0  # always boxed along the map's axes, like tree crowns
+    OBLONG = 2
+    SQUARE = 4
+
+
+class Anchor(NamedTuple):
+    length: float
+    width: float
+    height: float
+    symmetry: int
+
+
+@dataclass(frozen=True)
+class Spec:
+    cell: float  # the side of a pillar, in metres
+    ceiling: float  # points higher above the ground than this share one slice
+    anchors: tuple[Anchor, ...]
+    class_anchors: tuple[int, ...]  # each class's anchor
+    dropout: float
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_anchors)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        fields["anchors"] = tuple(Anchor(*anchor) for anchor in fields["anchors"])
+        fields["class_anchors"] = tuple(fields["class_anchors"])
+        return cls(**fields)
+
+
+def spec_for(examples: Examples, dropout: float) -> Spec:
+    """Each class's median box is an anchor; classes of nearly one size share theirs."""
+    anchors: list[Anchor] = []
+    class_anchors = [0] * examples.class_count
+    counts = np.bincount(examples.classes[examples.classes != UNSURE])
+    for index in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        own = _median_anchor(examples.of_class(index))
+        likeness = [_likeness(own, anchor) for anchor in anchors]
+        if max(likeness, default=0) < SHARED_ANCHOR_IOU:
+            anchors.append(own)
+            likeness.append(1.0)
+        class_anchors[index] = int(np.argmax(likeness))
+
+    cell = max(
+        min(anchor.width for anchor in anchors) / CELLS_ACROSS_NARROWEST,
+        max(anchor.length for anchor in anchors) / CELLS_ALONG_LONGEST,
+        0.05,
+    )
+    tops = [
+        np.quantile(boxes[:, 2] + boxes[:, 5] / 2, 0.95)
+        for boxes in map(examples.of_class, np.flatnonzero(counts))
+    ]
+    ceiling = max(1.4 * float(max(tops)), 0.5)
+    return Spec(round(cell, 3), round(ceiling, 2), tuple(anchors), tuple(class_anchors), dropout)
+
+
+def _median_anchor(boxes: np.ndarray) -> Anchor:
+    length = float(np.median(boxes[:, 3:5].max(axis=1)))
+    width = float(np.median(boxes[:, 3:5].min(axis=1)))
+    height = float(np.median(boxes[:, 5]))
+    # Cars in a street that runs east are all along the axes too, but they are long.
+    if length < 1.6 * width and np.mean(np.abs(np.sin(2 * boxes[:, 6])) < 0.002) > 0.8:
+        side = (length * width) ** 0.5
+        return Anchor(side, side, height, Symmetry.UNTURNED)
+    return Anchor(
+        length, width, height, Symmetry.SQUARE if length < 1.2 * width else Symmetry.OBLONG
+    )
+
+
+def _likeness(a: Anchor, b: Anchor) -> float:
+    """The IoU of the footprints when laid on each other."""
+    shared = min(a.length, b.length) * min(a.width, b.width)
+    return (a.symmetry == b.symmetry) * shared / (a.length * a.width + b.length * b.width - shared)

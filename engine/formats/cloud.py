@@ -1,0 +1,43 @@
+"""What every reader of point clouds hands over."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyproj
+
+CHUNK_POINTS = 1_000_000
+
+# ASPRS classes
+GROUND = 2
+LOW_NOISE = 7
+HIGH_NOISE = 18
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Positions in float64, in the source's own coordinates."""
+
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+    # Any of intensity, red, green, blue, classification and return_number.
+    attributes: Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """What a file says of its coordinates. Units, in metres, overrule those of the CRS."""
+
+    crs: pyproj.CRS | None = None
+    xy_unit: float | None = None
+    z_unit: float | None = None
+
+
+@dataclass(frozen=True)
+class Cloud:
+    name: str
+    digest: str  # of the content, to recognise a cloud that was imported before
+    points: int
+    georeference: Georeference
+    chunks: Callable[[], Iterator[Chunk]]

@@ -1,0 +1,91 @@
+"""LAS and LAZ, read in chunks."""
+
+import hashlib
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import laspy
+import lazrs
+import numpy as np
+import pyproj
+from pyproj.database import get_units_map
+
+from engine.errors import LabelerError
+from engine.formats.cloud import CHUNK_POINTS, Chunk, Cloud, Georeference
+
+ATTRIBUTES = ("intensity", "red", "green", "blue", "classification", "return_number")
+XY_UNIT_KEY, Z_UNIT_KEY = 3076, 4099
+UNCHUNKED_LASZIP = b"\x01\x00"
+_WANTED = (
+    laspy.DecompressionSelection.base()
+    .decompress_z()
+    .decompress_intensity()
+    .decompress_classification()
+    .decompress_rgb()
+)
+
+
+def open_las(path: Path) -> Cloud:
+    with _reading(path) as reader:
+        header = reader.header
+        if header.point_count == 0:
+            raise LabelerError(f"{path}: the file holds no points.")
+        # lazrs panics on these, and prints its own trace.
+        for record in header.vlrs.get("LasZipVlr"):
+            if record.record_data[:2] == UNCHUNKED_LASZIP:
+                raise LabelerError(f"{path}: compressed by LASzip 1. Save it again as LAS or LAZ.")
+        room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
+        if not header.are_points_compressed and room < header.point_count:
+            raise _truncated(path, max(room, 0), header.point_count)
+        georeference = _georeference(header)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return Cloud(str(path), digest, header.point_count, georeference, partial(_chunks, path))
+
+
+def _chunks(path: Path) -> Iterator[Chunk]:
+    with _reading(path) as reader:
+        present = set(reader.header.point_format.dimension_names)
+        count = 0
+        for points in reader.chunk_iterator(CHUNK_POINTS):
+            count += len(points)
+            x, y, z = (np.asarray(points[axis]) for axis in "xyz")
+            yield Chunk(x, y, z, {n: np.asarray(points[n]) for n in ATTRIBUTES if n in present})
+        if count < reader.header.point_count:
+            raise _truncated(path, count, reader.header.point_count)
+
+
+def _truncated(path: Path, found: int, promised: int) -> LabelerError:
+    return LabelerError(f"{path}: truncated; it holds {found:,} of its {promised:,} points.")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[laspy.LasReader]:
+    try:
+        with laspy.open(path, decompression_selection=_WANTED) as reader:
+            yield reader
+    except BaseException as error:
+        unreadable = laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error, MemoryError
+        # A Rust panic is no Exception, and its class can't be imported.
+        if isinstance(error, unreadable) or type(error).__name__ == "PanicException":
+            cause = f"truncated, damaged or not LAS or LAZ ({error})"
+            raise LabelerError(f"{path}: {cause}.") from error
+        raise
+
+
+def _georeference(header: laspy.LasHeader) -> Georeference:
+    crs = None
+    with suppress(pyproj.exceptions.CRSError):
+        crs = header.parse_crs()
+    if crs is not None and header.global_encoding.wkt:
+        return Georeference(crs)
+    metres = {int(u.code): u.conv_factor for u in get_units_map("EPSG", "linear").values()}
+    units = {
+        key.id: metres.get(key.value_offset)
+        for directory in header.vlrs.get("GeoKeyDirectoryVlr")
+        for key in directory.geo_keys
+    }
+    return Georeference(crs, units.get(XY_UNIT_KEY), units.get(Z_UNIT_KEY))

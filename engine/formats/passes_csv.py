@@ -1,0 +1,38 @@
+"""Passes CSV: `tile,pass,x,y,z,dx,dy,dz,yaw,p_<class>...,p_background`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from engine.errors import LabelerError
+from engine.formats.box_csv import read_box
+from engine.formats.table import read_table
+from engine.geometry.box import Box, as_array
+from engine.uncertainty.detections import Detections
+
+SUM_TOLERANCE = 0.02
+
+
+def read_passes(path: Path, passes: int) -> tuple[list[str], Detections]:
+    """The tiles' names, and detections whose `frames` are positions in that list."""
+    table = read_table(path, ["tile"], ["pass", *Box._fields, "p_background"])
+    classes = [name for name in table.columns if name.startswith("p_") and name != "p_background"]
+    if not classes:
+        raise LabelerError(f"{path}: there is no p_<class> column besides p_background.")
+    tiles: dict[str, int] = {}
+    boxes, vectors, numbers, frames = [], [], [], []
+    for row in table.rows:
+        number = row.number("pass")
+        if not (number.is_integer() and 0 <= number < passes):
+            raise row.error(f"pass is {number:g}; {passes} passes count from 0 to {passes - 1}.")
+        vector = [row.number(name) for name in [*classes, "p_background"]]
+        if min(vector) < 0 or max(vector) > 1 or abs(sum(vector) - 1) > SUM_TOLERANCE:
+            raise row.error("the probabilities must lie from 0 to 1 and add up to 1.")
+        boxes.append(read_box(row))
+        vectors.append(vector)
+        numbers.append(number)
+        frames.append(tiles.setdefault(row.required_text("tile"), len(tiles)))
+    probabilities = np.array(vectors).reshape(-1, len(classes) + 1)
+    return list(tiles), Detections(
+        as_array(boxes), probabilities, np.array(numbers, int), np.array(frames, int)
+    )

@@ -1,0 +1,1 @@
+"""The box, rotated IoU, NMS, and fitting a box to points."""

@@ -1,0 +1,109 @@
+"""Rotated IoU and non-maximum suppression, at a cost that follows the number of neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.spatial import cKDTree
+
+from engine.geometry.box import reach
+
+
+class Overlaps(NamedTuple):
+    """Box `a[k]` of one array meets box `b[k]` of another with `iou[k]`."""
+
+    a: np.ndarray
+    b: np.ndarray
+    iou: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Overlaps":
+        return Overlaps(self.a[chosen], self.b[chosen], self.iou[chosen])
+
+
+def overlaps(
+    a: np.ndarray,
+    b: np.ndarray,
+    *,
+    from_top: bool = False,
+    groups: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Overlaps:
+    """Every pair that intersects. With `groups`, only boxes of the same whole number can meet."""
+    if len(a) == 0 or len(b) == 0:
+        return Overlaps(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+    radius = reach(a).max() + reach(b).max()
+    groups = groups or (np.zeros(len(a)), np.zeros(len(b)))
+    tree_a, tree_b = (
+        cKDTree(np.column_stack([boxes[:, :2], group * (2 * radius + 1)]))
+        for boxes, group in zip((a, b), groups, strict=True)
+    )
+    near = tree_a.sparse_distance_matrix(tree_b, radius, output_type="ndarray")
+    found = Overlaps(near["i"], near["j"], _paired_iou(a[near["i"]], b[near["j"]], from_top))
+    return found.where(found.iou > 0)
+
+
+def nms(
+    boxes: np.ndarray, scores: np.ndarray, threshold: float, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """The indices, best first, of boxes that no better survivor overlaps by more than a 3D IoU."""
+    order = np.argsort(-scores, kind="stable")
+    ranked = boxes[order]
+    pairs = overlaps(ranked, ranked, groups=None if groups is None else (groups[order],) * 2)
+    pairs = pairs.where((pairs.a < pairs.b) & (pairs.iou > threshold))
+    pairs = pairs.where(np.argsort(pairs.a))
+    alive = [True] * len(boxes)
+    for better, worse in zip(pairs.a.tolist(), pairs.b.tolist(), strict=True):
+        if alive[better]:
+            alive[worse] = False
+    return order[np.array(alive, dtype=bool)]
+
+
+@njit(cache=True, nogil=True)
+def _paired_iou(a: np.ndarray, b: np.ndarray, from_top: bool) -> np.ndarray:
+    result = np.zeros(len(a))
+    polygon, spare = np.empty((16, 2)), np.empty((16, 2))
+    for k in range(len(a)):
+        p, q = a[k], b[k]
+        shared = _shared_area(p, q, polygon, spare)
+        size_p, size_q = p[3] * p[4], q[3] * q[4]
+        if not from_top:
+            rise = q[2] - p[2]
+            shared *= max(min(p[5] / 2, rise + q[5] / 2) - max(-p[5] / 2, rise - q[5] / 2), 0.0)
+            size_p, size_q = size_p * p[5], size_q * q[5]
+        if shared > 0:
+            result[k] = min(shared / (size_p + size_q - shared), 1.0)
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _shared_area(p: np.ndarray, q: np.ndarray, polygon: np.ndarray, spare: np.ndarray) -> float:
+    """Clips q in p's own frame, where p's sides are exact, so coincident edges are harmless."""
+    cos, sin = np.cos(p[6]), np.sin(p[6])
+    centre_x = (q[0] - p[0]) * cos + (q[1] - p[1]) * sin
+    centre_y = (q[1] - p[1]) * cos - (q[0] - p[0]) * sin
+    cos, sin = np.cos(q[6] - p[6]), np.sin(q[6] - p[6])
+    for corner in range(4):
+        ahead = q[3] / 2 if corner == 0 or corner == 3 else -q[3] / 2
+        left = q[4] / 2 if corner < 2 else -q[4] / 2
+        polygon[corner, 0] = centre_x + ahead * cos - left * sin
+        polygon[corner, 1] = centre_y + ahead * sin + left * cos
+    count = 4
+    for side in range(4):
+        axis, sign, kept = side % 2, 1.0 if side < 2 else -1.0, 0
+        for i in range(count):
+            j = (i + 1) % count
+            inside_i = p[3 + axis] / 2 - sign * polygon[i, axis]
+            inside_j = p[3 + axis] / 2 - sign * polygon[j, axis]
+            if inside_i >= 0:
+                spare[kept, 0], spare[kept, 1] = polygon[i, 0], polygon[i, 1]
+                kept += 1
+            if inside_i * inside_j < 0:
+                along = inside_i / (inside_i - inside_j)
+                for c in range(2):
+                    spare[kept, c] = polygon[i, c] + along * (polygon[j, c] - polygon[i, c])
+                kept += 1
+        polygon, spare, count = spare, polygon, kept
+    area = 0.0
+    for i in range(count):
+        j = (i + 1) % count
+        area += polygon[i, 0] * polygon[j, 1] - polygon[j, 0] * polygon[i, 1]
+    return abs(area) / 2

@@ -1,0 +1,18 @@
+"""How long jobs talk to whoever started them."""
+
+
+class Progress:
+    """Hears nothing; front ends override it. `advance` may raise `Cancelled` to stop the job."""
+
+    def advance(self, stage: str, fraction: float) -> None:
+        """The job is `fraction` of the way through `stage`."""
+
+    def loss(self, seconds: float, value: float) -> None:
+        """The loss was `value` after `seconds` of training."""
+
+
+SILENT = Progress()
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,1 @@
+"""The project folder: labels, tiles, classes and rounds, kept in SQLite."""

@@ -1,0 +1,178 @@
+"""Adds clouds to a project. Files are written first; one transaction then makes them count."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count
+from pathlib import Path
+
+from engine.errors import LabelerError, describe
+from engine.formats.cloud import Chunk, Cloud, Georeference
+from engine.formats.readers import cloud_paths, open_cloud
+from engine.progress import SILENT, Progress, counted
+from engine.project.project import Project
+from engine.survey.coordinates import CoordinateSystem, coordinate_system, is_sensor_frame
+from engine.survey.scene import Scene
+from engine.survey.store import Cell, StoredCloud, store_cloud
+from engine.survey.terrain import update_terrain
+
+
+@dataclass
+class CloudImport:
+    clouds: int = 0
+    points: int = 0
+    tiles: int = 0
+    notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return (
+            f"Imported {counted(self.points, 'point')} from {counted(self.clouds, 'cloud')} "
+            f"into {counted(self.tiles, 'tile')}."
+        )
+
+
+@dataclass(frozen=True)
+class _Staged:
+    cloud: Cloud
+    scene: Scene
+    stored: StoredCloud
+
+
+def import_clouds(
+    project: Project,
+    sources: Sequence[Path | Cloud],
+    progress: Progress = SILENT,
+    scene_name: str | None = None,
+    georeference: Georeference | None = None,
+) -> CloudImport:
+    """Imports every cloud that can be read, and reports the others. Cancelling imports none."""
+    with project.job():
+        project.arrays.path.mkdir(exist_ok=True)
+        try:
+            return _Importer(project, progress, scene_name, georeference).run(sources)
+        finally:
+            _remove_unused_files(project)
+
+
+class _Importer:
+    def __init__(
+        self,
+        project: Project,
+        progress: Progress,
+        scene_name: str | None,
+        georeference: Georeference | None,
+    ) -> None:
+        self.project, self.progress = project, progress
+        self.scene_name, self.georeference = scene_name, georeference
+        self.scenes = project.load_scenes()
+        self.digests = {digest for (digest,) in project.db.rows("SELECT digest FROM clouds")}
+        self.staged: list[_Staged] = []
+        self.report = CloudImport()
+
+    def run(self, sources: Sequence[Path | Cloud]) -> CloudImport:
+        listed: list[Path | Cloud] = []
+        for source in sources:
+            listed += cloud_paths([source]) if isinstance(source, Path) else [source]
+        for index, source in enumerate(listed):
+            try:
+                cloud = open_cloud(source) if isinstance(source, Path) else source
+                if cloud.digest in self.digests:
+                    self.report.notes.append(f"{cloud.name}: already imported.")
+                else:
+                    self._stage(cloud, self._reported(cloud, index, len(listed)))
+            except (LabelerError, OSError) as error:
+                self.report.failures.append(describe(error))
+
+        changed: dict[int, set[Cell]] = {}
+        for item in self.staged:
+            changed.setdefault(item.scene.id, set()).update(item.stored.runs)
+        structure = {
+            key: update_terrain(self.scenes[key], cells, self.progress)
+            for key, cells in changed.items()
+        }
+        self.progress.advance("Estimating terrain", 1.0)
+        with self.project.db.transaction():
+            for key, cells in structure.items():
+                self._record_tiles(self.scenes[key], cells)
+            for item in self.staged:
+                self._record_cloud(item)
+        self.report.clouds, self.report.tiles = len(self.staged), sum(map(len, changed.values()))
+        self.report.points = sum(item.stored.points for item in self.staged)
+        return self.report
+
+    def _reported(self, cloud: Cloud, index: int, clouds: int) -> Iterator[Chunk]:
+        read = 0
+        for chunk in cloud.chunks():
+            read += len(chunk.x)
+            self.progress.advance("Reading points", (index + min(read / cloud.points, 1)) / clouds)
+            yield chunk
+
+    def _stage(self, cloud: Cloud, chunks: Iterator[Chunk]) -> None:
+        sample = next(chunks)
+        system = coordinate_system(cloud.name, self.georeference or cloud.georeference, sample)
+        scene = self._scene_for(cloud, system, is_sensor_frame(system, sample))
+        chunks = chain([sample], chunks)
+        stored = store_cloud(cloud.name, chunks, scene.system, scene.tile_size, scene.folder.path)
+        for cell, run in stored.runs.items():
+            scene.runs.setdefault(cell, []).append(run)
+        self.scenes[scene.id] = scene
+        self.digests.add(cloud.digest)
+        self.staged.append(_Staged(cloud, scene, stored))
+        if scene.system == CoordinateSystem():
+            self.report.notes.append(f"{cloud.name}: no coordinate system; taken as metres.")
+
+    def _scene_for(self, cloud: Cloud, system: CoordinateSystem, sensor_frame: bool) -> Scene:
+        shared = self.scene_name is None and not sensor_frame
+        for scene in self.scenes.values():
+            if shared and scene.shared and scene.system.admits(system):
+                return scene
+            if scene.name == self.scene_name:
+                if system != CoordinateSystem() and not scene.system.admits(system):
+                    raise LabelerError(
+                        f"{cloud.name}: its coordinate system or units ({system.name}) differ "
+                        f"from those of the scene {scene.name}. Use --crs if they are the same."
+                    )
+                return scene
+        stem = self.scene_name or (system.name if shared else Path(cloud.name).stem)
+        taken = {scene.name for scene in self.scenes.values()}
+        name = next(n for n in chain([stem], (f"{stem}-{i}" for i in count(2))) if n not in taken)
+        key = max(self.scenes, default=0) + 1
+        return Scene(key, name, system, shared, self.project.tile_size, self.project.arrays)
+
+    def _record_tiles(self, scene: Scene, structure: dict[Cell, int]) -> None:
+        system = scene.system
+        self.project.db.rows(
+            "INSERT OR IGNORE INTO scenes VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(scene.id, scene.name, scene.shared),
+            *(system.crs, system.xy_unit, system.z_unit, system.meridian),
+        )
+        self.project.db.many(
+            "INSERT INTO tiles (scene, col, row, structure, terrain_file, terrain_row)"
+            " VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
+            " ON CONFLICT DO UPDATE SET structure = ?4, terrain_file = ?5, terrain_row = ?6",
+            ((scene.id, *cell, value, *scene.terrain[cell]) for cell, value in structure.items()),
+        )
+
+    def _record_cloud(self, item: _Staged) -> None:
+        db, stored, scene = self.project.db, item.stored, item.scene.id
+        cloud = db.value(
+            "INSERT INTO clouds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            *(scene, Path(item.cloud.name).name, item.cloud.digest),
+            *(stored.file, stored.points, stored.has_ground, *stored.bounds),
+        )
+        at = "WHERE scene = ? AND col = ? AND row = ?"
+        db.many(
+            f"INSERT INTO runs SELECT id, ?, ?, ? FROM tiles {at}",
+            ((cloud, run.start, run.length, scene, *cell) for cell, run in stored.runs.items()),
+        )
+        # Nobody has seen the new points, so a tile that gains some is open again.
+        db.many(
+            f"UPDATE tiles SET points = points + ?, state = 'open', newest_class = 0 {at}",
+            ((run.length, scene, *cell) for cell, run in stored.runs.items()),
+        )
+
+
+def _remove_unused_files(project: Project) -> None:
+    """Clears what a failed or killed import wrote, and terrain that has been replaced."""
+    used = project.db.rows("SELECT file FROM clouds UNION SELECT terrain_file FROM tiles")
+    project.remove_unused(project.arrays.path, ".npy", {name for (name,) in used})

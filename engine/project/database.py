@@ -1,0 +1,128 @@
+"""The SQLite file: its schema, its format version and its transactions."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from engine.errors import LabelerError
+
+APPLICATION_ID = 0x4C4F434C  # "LOCL"
+BOX_COLUMNS = ", ".join(f"{name} REAL NOT NULL" for name in ("x y z dx dy dz yaw".split()))
+
+# Step N takes a project from format N to N + 1. A released step never changes; add another.
+MIGRATIONS = (
+    f"""
+    CREATE TABLE project (tile_size REAL NOT NULL);
+    CREATE TABLE scenes (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, shared INTEGER NOT NULL,
+        crs TEXT NOT NULL, xy_unit REAL NOT NULL, z_unit REAL NOT NULL, meridian REAL);
+    CREATE TABLE clouds (
+        id INTEGER PRIMARY KEY, scene INTEGER NOT NULL REFERENCES scenes, name TEXT NOT NULL,
+        digest TEXT NOT NULL UNIQUE, file TEXT NOT NULL, points INTEGER NOT NULL,
+        has_ground INTEGER NOT NULL,
+        xmin REAL, ymin REAL, zmin REAL, xmax REAL, ymax REAL, zmax REAL);
+    CREATE TABLE tiles (
+        id INTEGER PRIMARY KEY, scene INTEGER NOT NULL REFERENCES scenes,
+        col INTEGER NOT NULL, row INTEGER NOT NULL,
+        state TEXT NOT NULL DEFAULT 'open', newest_class INTEGER NOT NULL DEFAULT 0,
+        points INTEGER NOT NULL DEFAULT 0, structure INTEGER NOT NULL, score REAL,
+        terrain_file TEXT NOT NULL, terrain_row INTEGER NOT NULL, UNIQUE (scene, col, row));
+    CREATE TABLE runs (
+        tile INTEGER NOT NULL REFERENCES tiles, cloud INTEGER NOT NULL REFERENCES clouds,
+        start INTEGER NOT NULL, length INTEGER NOT NULL, PRIMARY KEY (tile, cloud)) WITHOUT ROWID;
+    CREATE TABLE classes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, colour TEXT NOT NULL);
+    CREATE TABLE labels (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, scene INTEGER NOT NULL REFERENCES scenes,
+        class_id INTEGER NOT NULL REFERENCES classes, {BOX_COLUMNS},
+        doubtful INTEGER NOT NULL, origin TEXT NOT NULL, extra TEXT NOT NULL);
+    CREATE INDEX labels_by_place ON labels (scene, x, y);
+    CREATE INDEX labels_by_class ON labels (class_id);
+    CREATE TABLE verdicts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, scene INTEGER NOT NULL REFERENCES scenes,
+        class_id INTEGER NOT NULL, {BOX_COLUMNS},
+        score REAL NOT NULL, round INTEGER NOT NULL, rejected INTEGER NOT NULL);
+    CREATE INDEX verdicts_by_place ON verdicts (scene, x, y);
+    CREATE TABLE label_imports (id INTEGER PRIMARY KEY, change TEXT NOT NULL);
+    CREATE TABLE rounds (id INTEGER PRIMARY KEY, model_file TEXT NOT NULL, record TEXT NOT NULL);
+    CREATE TABLE passes (
+        scene INTEGER NOT NULL REFERENCES scenes, col INTEGER NOT NULL, row INTEGER NOT NULL,
+        detections BLOB NOT NULL, PRIMARY KEY (scene, col, row))
+    """,
+)
+FORMAT_VERSION = len(MIGRATIONS)
+
+
+class Database:
+    """One connection, for one thread. Readers never wait for a writer."""
+
+    def __init__(self, path: Path, create: bool = False) -> None:
+        self.path = path
+        with self._reporting():
+            self._connection = sqlite3.connect(path, timeout=15, isolation_level=None)
+        try:
+            self._prepare(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        with self._reporting():
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first value of the first row, or None."""
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._reporting():
+            self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self, write: bool = True) -> Iterator[None]:
+        """All or nothing, on one view of the data. An inner one is part of the outer."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.rows("BEGIN IMMEDIATE" if write else "BEGIN")
+        try:
+            yield
+            self.rows("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    def _prepare(self, create: bool) -> None:
+        if create:
+            self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+            self.rows("PRAGMA journal_mode = WAL")
+        if self.value("PRAGMA application_id") != APPLICATION_ID:
+            raise LabelerError(f"{self.path}: damaged, or not a LOCAL Labeler database.")
+        version = self.value("PRAGMA user_version")
+        if version > FORMAT_VERSION:
+            raise LabelerError(
+                f"{self.path}: made by a newer LOCAL Labeler (format {version}; this one reads "
+                f"up to {FORMAT_VERSION}). Upgrade to open it."
+            )
+        for pragma in ("synchronous = FULL", "foreign_keys = ON", "trusted_schema = OFF"):
+            self.rows(f"PRAGMA {pragma}")
+        if version < FORMAT_VERSION:
+            with self.transaction():
+                for step in MIGRATIONS[self.value("PRAGMA user_version") :]:
+                    for statement in step.split(";"):
+                        self.rows(statement)
+                self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.ProgrammingError:
+            raise
+        except sqlite3.DatabaseError as error:
+            raise LabelerError(f"{self.path}: {error}.") from error

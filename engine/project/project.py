@@ -1,0 +1,217 @@
+"""A project folder, and everything that can be read from it. `edits` changes it."""
+
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from filelock import FileLock, Timeout
+
+from engine.errors import LabelerError
+from engine.project.database import FORMAT_VERSION, Database
+from engine.project.records import Label, ObjectClass, Proposal, Record, Round, Tile, TileState
+from engine.survey.coordinates import CoordinateSystem
+from engine.survey.scene import Area, Scene, TerrainRef
+from engine.survey.store import ArrayFolder, Run
+
+DATABASE_NAME = "project.sqlite"
+DEFAULT_TILE_SIZE = 32.0
+TILE_SIZES = (8.0, 256.0)
+
+R = TypeVar("R", bound=Record)
+Placed = TypeVar("Placed", Label, Proposal)
+
+
+def is_project(folder: Path) -> bool:
+    return (folder / DATABASE_NAME).is_file()
+
+
+def check_vacant(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LabelerError(f"{folder}: a new project needs a new or empty folder.")
+
+
+class Project:
+    """Belongs to the thread that opened it; another thread opens the folder again."""
+
+    def __init__(self, folder: Path) -> None:
+        if not is_project(folder):
+            cause = "not a LOCAL Labeler project" if folder.exists() else "no such project"
+            raise LabelerError(f"{folder}: {cause}.")
+        self.folder = folder
+        self.db = Database(folder / DATABASE_NAME)
+        self.tile_size: float = self.db.value("SELECT tile_size FROM project")
+        self.arrays = ArrayFolder(folder / "points")
+        self.models = folder / "models"
+        self._scenes: dict[int, Scene] = {}
+        self._scenes_revision = 0
+
+    @classmethod
+    def create(cls, folder: Path, tile_size: float = DEFAULT_TILE_SIZE) -> Self:
+        if not TILE_SIZES[0] <= tile_size <= TILE_SIZES[1]:
+            raise LabelerError("The tile size must be from {:g} to {:g} m.".format(*TILE_SIZES))
+        check_vacant(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        database = Database(folder / DATABASE_NAME, create=True)
+        database.rows("INSERT INTO project VALUES (?)", tile_size)
+        database.close()
+        return cls(folder)
+
+    @classmethod
+    @contextmanager
+    def tentative(cls, folder: Path, tile_size: float = DEFAULT_TILE_SIZE) -> Iterator[Self]:
+        """A new project, of which nothing is left unless the block gives it a cloud."""
+        existed = folder.exists()
+        project = cls.create(folder, tile_size)
+        try:
+            yield project
+        finally:
+            empty = not project.revision()
+            project.close()
+            if empty:
+                for path in folder.iterdir():
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if not existed:
+                    folder.rmdir()
+
+    def close(self) -> None:
+        self.arrays.array.cache_clear()
+        self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def job(self) -> Iterator[None]:
+        """Held by an import or a round, in any process. Labeling needs no lock."""
+        try:
+            held = FileLock(self.folder / "job.lock").acquire(timeout=0)
+        except Timeout as error:
+            message = f"{self.folder}: an import or a round is already running in this project."
+            raise LabelerError(message) from error
+        with held:
+            yield
+
+    def remove_unused(self, folder: Path, ending: str, used: set[str]) -> None:
+        """Deletes the files of our own naming that the database doesn't refer to."""
+        for path in folder.glob("[0-9a-f]" * 16 + ending):
+            # Windows refuses while another window has the file mapped; a later job clears it.
+            if path.name not in used:
+                with suppress(OSError):
+                    path.unlink()
+
+    def revision(self) -> int:
+        """Rises with each cloud that is imported."""
+        return self.db.value("SELECT coalesce(max(id), 0) FROM clouds")
+
+    def scenes(self) -> dict[int, Scene]:
+        with self.db.transaction(write=False):
+            if self._scenes_revision != self.revision():
+                self._scenes, self._scenes_revision = self.load_scenes(), self.revision()
+        return self._scenes
+
+    def load_scenes(self) -> dict[int, Scene]:
+        """A copy that the caller may change."""
+        scenes = {
+            key: Scene(
+                key, name, CoordinateSystem(*rest), bool(shared), self.tile_size, self.arrays
+            )
+            for key, name, shared, *rest in self.db.rows("SELECT * FROM scenes")
+        }
+        for scene, column, row, terrain_file, terrain_row, *run in self.db.rows(
+            "SELECT tiles.scene, col, row, terrain_file, terrain_row, file, start, length,"
+            " has_ground FROM runs JOIN tiles ON tiles.id = tile JOIN clouds ON clouds.id = cloud"
+        ):
+            file, start, length, has_ground = run
+            runs = scenes[scene].runs.setdefault((column, row), [])
+            runs.append(Run(file, start, length, bool(has_ground)))
+            scenes[scene].terrain[column, row] = TerrainRef(terrain_file, terrain_row)
+        return scenes
+
+    def tiles(self) -> list[Tile]:
+        return self._tiles("")
+
+    def tile(self, tile_id: int) -> Tile:
+        return self._tiles("WHERE id = ?", tile_id)[0]
+
+    def classes(self) -> dict[int, ObjectClass]:
+        return {item.id or 0: item for item in self.select(ObjectClass)}
+
+    def newest_class(self) -> int:
+        return self.db.value("SELECT coalesce(max(id), 0) FROM classes")
+
+    def class_counts(self) -> dict[int, int]:
+        return dict(self.db.rows("SELECT class_id, count(*) FROM labels GROUP BY class_id"))
+
+    def labels(self) -> list[Label]:
+        return self.select(Label)
+
+    def recent_labels(self, class_id: int, limit: int = 200) -> list[Label]:
+        newest = "id IN (SELECT id FROM labels WHERE class_id = ? ORDER BY id DESC LIMIT ?)"
+        return self.select(Label, newest, class_id, limit)
+
+    def centred_in(self, kind: type[Placed], scene: int, area: Area) -> list[Placed]:
+        return self.select(
+            kind, "scene = ? AND x >= ? AND y >= ? AND x < ? AND y < ?", scene, *area
+        )
+
+    def select(self, kind: type[R], where: str = "1", *values: object) -> list[R]:
+        sql = f"SELECT id, {', '.join(kind.COLUMNS)} FROM {kind.TABLE} WHERE {where} ORDER BY id"
+        build: Any = kind.from_row
+        return [build(row) for row in self.db.rows(sql, *values)]
+
+    def last_round(self) -> Round | None:
+        rows = self.db.rows("SELECT * FROM rounds ORDER BY id DESC LIMIT 1")
+        return Round(rows[0][0], rows[0][1], **json.loads(rows[0][2])) if rows else None
+
+    def summary(self) -> dict[str, Any]:
+        with self.db.transaction(write=False):
+            states = dict(self.db.rows("SELECT state, count(*) FROM tiles GROUP BY state"))
+            [(clouds, points, *bounds)] = self.db.rows(
+                "SELECT count(*), coalesce(sum(points), 0), min(xmin), min(ymin), min(zmin),"
+                " max(xmax), max(ymax), max(zmax) FROM clouds"
+            )
+            counts = self.class_counts()
+            return {
+                "points": points,
+                "clouds": clouds,
+                "scenes": [name for (name,) in self.db.rows("SELECT name FROM scenes ORDER BY id")],
+                "bounds_m": bounds if clouds else None,
+                "tile_size_m": self.tile_size,
+                "tiles": sum(states.values()),
+                **{f"tiles_{state}": states.get(state, 0) for state in TileState},
+                "labels": sum(counts.values()),
+                "classes": {item.name: counts.get(key, 0) for key, item in self.classes().items()},
+                "rounds": self.db.value("SELECT count(*) FROM rounds"),
+                "format_version": FORMAT_VERSION,
+            }
+
+    def describe_tiles(self, tiles: Iterable[Tile]) -> list[dict[str, Any]]:
+        names = dict(self.db.rows("SELECT id, name FROM scenes"))
+        return [
+            {
+                "tile": tile.id,
+                "score": tile.score or 0.0,
+                "scored": tile.score is not None,
+                "scene": names[tile.scene],
+                "x_m": (tile.cell[0] + 0.5) * self.tile_size,
+                "y_m": (tile.cell[1] + 0.5) * self.tile_size,
+                "points": tile.points,
+            }
+            for tile in tiles
+        ]
+
+    def _tiles(self, where: str, *values: object) -> list[Tile]:
+        columns = "id, scene, col, row, state, newest_class, points, structure, score"
+        states = {state.value: state for state in TileState}
+        return [
+            Tile(key, scene, (column, row), states[state], *rest)
+            for key, scene, column, row, state, *rest in self.db.rows(
+                f"SELECT {columns} FROM tiles {where} ORDER BY id", *values
+            )
+        ]

@@ -1,0 +1,135 @@
+"""What a project holds. A record's `id` is None until it is stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, ClassVar, NamedTuple, Self
+
+from engine.geometry.box import Box
+from engine.progress import counted
+from engine.survey.store import Cell
+
+
+class TileState(StrEnum):
+    OPEN = "open"
+    DONE = "done"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class ObjectClass:
+    TABLE: ClassVar = "classes"
+    COLUMNS: ClassVar = ("name", "colour")
+
+    id: int | None
+    name: str
+    colour: str
+
+    def to_row(self) -> tuple[Any, ...]:
+        return self.id, self.name, self.colour
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> Self:
+        return cls(*row)
+
+
+@dataclass(frozen=True)
+class Label:
+    TABLE: ClassVar = "labels"
+    COLUMNS: ClassVar = ("scene", "class_id", *Box._fields, "doubtful", "origin", "extra")
+
+    id: int | None
+    scene: int
+    class_id: int
+    box: Box
+    doubtful: bool = False
+    origin: str = "drawn"  # or "imported", or "accepted from round N"
+    extra: str = "{}"  # other columns of the file that it came from, as JSON
+
+    def to_row(self) -> tuple[Any, ...]:
+        return self.id, self.scene, self.class_id, *self.box, self.doubtful, self.origin, self.extra
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> Self:
+        return cls(row[0], row[1], row[2], Box(*row[3:10]), bool(row[10]), row[11], row[12])
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A model's box. It is stored only once rejected, or left unanswered in a finished tile."""
+
+    TABLE: ClassVar = "verdicts"
+    COLUMNS: ClassVar = ("scene", "class_id", *Box._fields, "score", "round", "rejected")
+
+    id: int | None
+    scene: int
+    class_id: int
+    box: Box
+    score: float
+    round: int
+    rejected: bool = False
+
+    def to_row(self) -> tuple[Any, ...]:
+        return self.id, self.scene, self.class_id, *self.box, self.score, self.round, self.rejected
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> Self:
+        return cls(row[0], row[1], row[2], Box(*row[3:10]), row[10], row[11], bool(row[12]))
+
+
+@dataclass(frozen=True)
+class TileMark:
+    """The part of a tile that the analyst sets. A done tile speaks of classes up to the newest."""
+
+    TABLE: ClassVar = "tiles"
+    COLUMNS: ClassVar = ("state", "newest_class")
+
+    id: int
+    state: TileState
+    newest_class: int = 0
+
+    def to_row(self) -> tuple[Any, ...]:
+        return self.id, self.state.value, self.newest_class
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> Self:
+        return cls(row[0], TileState(row[1]), row[2])
+
+
+Record = ObjectClass | Label | Proposal | TileMark
+
+
+class Tile(NamedTuple):
+    id: int
+    scene: int
+    cell: Cell
+    state: TileState
+    newest_class: int
+    points: int
+    structure: int
+    score: float | None  # None until a round has scored it
+
+    @property
+    def mark(self) -> TileMark:
+        return TileMark(self.id, self.state, self.newest_class)
+
+
+@dataclass(frozen=True)
+class Round:
+    id: int
+    model_file: str
+    finished: str
+    class_ids: list[int]  # in the order of the model's outputs
+    labels: int
+    tiles_done: int
+    tiles_scored: int
+    steps: int
+    training: dict[str, Any]
+    scoring: dict[str, Any]
+    losses: list[tuple[float, float]]  # seconds, loss
+
+    def __str__(self) -> str:
+        return (
+            f"Round {self.id} learned from {counted(self.labels, 'label')} in "
+            f"{counted(self.tiles_done, 'tile')} and scored {counted(self.tiles_scored, 'open tile')}."
+        )

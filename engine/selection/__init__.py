@@ -1,0 +1,1 @@
+"""What the analyst is shown next: tiles from scores, proposals from passes."""

@@ -1,0 +1,83 @@
+"""The model's boxes that are put to the analyst, and what their answers change."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.geometry.box import Box, as_array
+from engine.geometry.overlap import overlaps
+from engine.project.edits import Edit, mark_tile
+from engine.project.project import Project
+from engine.project.records import Label, Proposal, Round, Tile, TileState
+from engine.uncertainty.detections import Detections
+from engine.uncertainty.merging import merge
+
+MIN_SCORE = 0.3
+ANSWERED_IOU = 0.15
+
+
+def unanswered(
+    proposals: Sequence[Proposal], answers: Sequence[Label | Proposal]
+) -> list[Proposal]:
+    """The proposals that lie on none of the answers."""
+    pairs = overlaps(
+        as_array(item.box for item in proposals),
+        as_array(item.box for item in answers),
+        from_top=True,
+        groups=(np.array([p.scene for p in proposals]), np.array([a.scene for a in answers])),
+    )
+    answered = set(pairs.a[pairs.iou >= ANSWERED_IOU].tolist())
+    return [proposal for index, proposal in enumerate(proposals) if index not in answered]
+
+
+def merged_proposals(found: Detections, latest: Round) -> list[Proposal]:
+    merged = merge(found, latest.scoring["passes"], MIN_SCORE)
+    return [
+        Proposal(None, int(scene), latest.class_ids[index], Box(*box), float(score), latest.id)
+        for scene, index, box, score in zip(
+            merged.frames, merged.classes, merged.boxes.tolist(), merged.scores, strict=True
+        )
+    ]
+
+
+def proposals_for(project: Project, tile: Tile, merged: Sequence[Proposal]) -> list[Proposal]:
+    """What is still open in the tile's core: proposals left from before, then the new ones."""
+    scene, classes = project.scenes()[tile.scene], project.classes()
+    around = scene.core(tile.cell).grown(scene.tile_size)
+    labels = project.centred_in(Label, tile.scene, around)
+    stored = project.centred_in(Proposal, tile.scene, around)
+    left = unanswered([p for p in stored if not p.rejected], [*labels, *_rejected(stored)])
+    offered = left + unanswered(merged, [*labels, *stored])
+    cells = scene.cells_of(as_array(proposal.box for proposal in offered))
+    return [
+        proposal
+        for proposal, cell in zip(offered, cells, strict=True)
+        if cell == tile.cell and proposal.class_id in classes
+    ]
+
+
+def left_unanswered(project: Project, labels: Sequence[Label]) -> list[Proposal]:
+    """Proposals in finished tiles that nobody answered: neither object nor background."""
+    stored = project.select(Proposal)
+    return unanswered([p for p in stored if not p.rejected], [*labels, *_rejected(stored)])
+
+
+def accept(proposal: Proposal, class_id: int | None = None) -> list[Edit]:
+    origin = f"accepted from round {proposal.round}"
+    label = Label(None, proposal.scene, class_id or proposal.class_id, proposal.box, origin=origin)
+    return [*([Edit(proposal, None)] if proposal.id else []), Edit(None, label)]
+
+
+def reject(proposal: Proposal) -> list[Edit]:
+    return [Edit(proposal if proposal.id else None, replace(proposal, rejected=True))]
+
+
+def finish(project: Project, tile: Tile, still_open: Sequence[Proposal]) -> list[Edit]:
+    """Marks the tile done, and keeps its unanswered proposals out of the background."""
+    kept = [Edit(None, proposal) for proposal in still_open if proposal.id is None]
+    return [*kept, mark_tile(tile, TileState.DONE, project.newest_class())]
+
+
+def _rejected(stored: Sequence[Proposal]) -> list[Proposal]:
+    return [proposal for proposal in stored if proposal.rejected]

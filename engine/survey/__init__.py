@@ -1,0 +1,1 @@
+"""Coordinate systems, terrain, tiling and the point store."""

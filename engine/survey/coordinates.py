@@ -1,0 +1,111 @@
+"""Between a source's own coordinates and the metres used inside the program."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyproj
+
+from engine.errors import LabelerError
+from engine.formats.cloud import Chunk, Georeference
+
+SENSOR_RANGE = 500.0
+# Within this many degrees of its meridian, a transverse Mercator is true to 0.14%.
+MERIDIAN_RANGE = 3.0
+
+
+@dataclass(frozen=True)
+class CoordinateSystem:
+    crs: str = ""  # horizontal: an EPSG code, WKT, or nothing
+    xy_unit: float = 1.0
+    z_unit: float = 1.0
+    meridian: float | None = None  # sources in degrees are projected about this longitude
+
+    @property
+    def name(self) -> str:
+        if not self.crs:
+            return "no-crs"
+        return self.crs if self.crs.startswith("EPSG:") else pyproj.CRS(self.crs).name
+
+    def admits(self, other: "CoordinateSystem") -> bool:
+        """Whether a cloud in `other` can join a scene in this system."""
+        return (
+            self.crs == other.crs
+            and math.isclose(self.xy_unit, other.xy_unit)
+            and math.isclose(self.z_unit, other.z_unit)
+            and abs((self.meridian or 0) - (other.meridian or 0)) <= MERIDIAN_RANGE
+        )
+
+    def to_metres(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
+        if self.meridian is None:
+            return x * self.xy_unit, y * self.xy_unit, z * self.z_unit
+        return *self._projection(x, y), z * self.z_unit
+
+    def boxes_to_metres(self, boxes: np.ndarray) -> np.ndarray:
+        result = boxes.copy()
+        result[:, :3] = np.column_stack(self.to_metres(*boxes[:, :3].T))
+        result[:, 6] += self._bearing_of_east(boxes)
+        return result
+
+    def boxes_to_source(self, boxes: np.ndarray) -> np.ndarray:
+        result = boxes / (self.xy_unit, self.xy_unit, self.z_unit, 1, 1, 1, 1)
+        if self.meridian is not None:
+            result[:, 0], result[:, 1] = self._projection(boxes[:, 0], boxes[:, 1], inverse=True)
+        result[:, 6] -= self._bearing_of_east(result)
+        return result
+
+    @cached_property
+    def _projection(self) -> pyproj.Proj:
+        return pyproj.Proj(proj="tmerc", lon_0=self.meridian, ellps="WGS84")
+
+    def _bearing_of_east(self, source_boxes: np.ndarray) -> np.ndarray | float:
+        if self.meridian is None:
+            return 0.0
+        longitude, latitude = source_boxes[:, 0], source_boxes[:, 1]
+        return np.radians(longitude - self.meridian) * np.sin(np.radians(latitude))
+
+
+def parse_crs(text: str) -> Georeference:
+    try:
+        return Georeference(pyproj.CRS.from_user_input(text))
+    except pyproj.exceptions.CRSError as error:
+        raise LabelerError(f"{text!r} is not a coordinate system such as EPSG:2154.") from error
+
+
+def coordinate_system(name: str, declared: Georeference, sample: Chunk) -> CoordinateSystem:
+    """The system of the cloud called `name`, from what it declares and some of its points."""
+    crs = declared.crs
+    if crs is not None and crs.is_geocentric:
+        raise LabelerError(f"{name}: its coordinates are geocentric. Project it to a map first.")
+    fits_degrees = np.abs(sample.x).max() <= 360 and np.abs(sample.y).max() <= 90
+    # A file with a projection of its own making may name only the geographic system beneath it.
+    if crs is None or crs.is_vertical and not crs.is_compound or crs.is_geographic > fits_degrees:
+        if fits_degrees and _can_only_be_degrees(sample):
+            raise LabelerError(
+                f"{name}: it seems to be in degrees, but names no coordinate system. "
+                "Give one with `local-labeler import --crs`, such as EPSG:4326."
+            )
+        xy_unit = declared.xy_unit or 1.0
+        return CoordinateSystem("", xy_unit, declared.z_unit or xy_unit)
+
+    upward = [axis.unit_conversion_factor for axis in crs.axis_info if axis.direction == "up"]
+    z_unit = declared.z_unit or (upward[0] if upward else None)
+    flat = crs.to_2d()
+    flat = flat.source_crs if flat.is_bound and flat.source_crs else flat
+    identity = f"EPSG:{code}" if (code := flat.to_epsg()) else flat.to_wkt()
+    if crs.is_geographic:
+        return CoordinateSystem(identity, 1.0, z_unit or 1.0, round(float(np.median(sample.x)), 2))
+    xy_unit = declared.xy_unit or flat.axis_info[0].unit_conversion_factor
+    return CoordinateSystem(identity, xy_unit, z_unit or xy_unit)
+
+
+def is_sensor_frame(system: CoordinateSystem, sample: Chunk) -> bool:
+    return not system.crs and max(np.abs(sample.x).max(), np.abs(sample.y).max()) < SENSOR_RANGE
+
+
+def _can_only_be_degrees(sample: Chunk) -> bool:
+    """A sliver in x and y, yet metres tall, and away from the origin."""
+    width = max(np.ptp(sample.x), np.ptp(sample.y))
+    away = math.hypot(sample.x[0], sample.y[0]) > 1
+    return bool(away and width < 0.2 and np.ptp(sample.z) > max(1, 20 * width))

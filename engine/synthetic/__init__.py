@@ -1,0 +1,1 @@
+"""A seeded, simulated airborne survey."""

@@ -1,0 +1,202 @@
+"""Lays out a stretch of countryside: roads, yards, hamlets, woods and hedgerows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from engine.geometry.box import Box, footprints
+from engine.synthetic import catalogue
+from engine.synthetic.catalogue import KINDS
+from engine.synthetic.shapes import Shape
+
+Maker = Callable[[Box, np.random.Generator], list[Shape]]
+FREE, PAVED, TAKEN = range(3)
+PLAN_CELL = 0.5
+
+
+class Landscape:
+    """Positions run from 0 to `width` and `depth`, in metres."""
+
+    def __init__(self, width: float, depth: float, rng: np.random.Generator) -> None:
+        self.width, self.depth, self.rng = width, depth, rng
+        self.shapes: list[Shape] = []
+        self.objects: list[tuple[str, Box]] = []
+        plan_shape = math.ceil(width / PLAN_CELL) + 1, math.ceil(depth / PLAN_CELL) + 1
+        self._use = np.zeros(plan_shape, np.uint8)
+        self._paved = np.zeros(plan_shape, bool)
+        self._slope = rng.uniform(-0.05, 0.05, 2)
+        # Long waves are hills and short ones are bumps: a direction, a phase and a height each.
+        lengths, directions = np.array([420, 260, 130, 45, 17]), rng.uniform(0, math.tau, 5)
+        self._waves = np.column_stack(
+            [
+                math.tau / lengths * np.cos(directions),
+                math.tau / lengths * np.sin(directions),
+                rng.uniform(0, math.tau, 5),
+                lengths * rng.uniform(0.004, 0.01, 5),
+            ]
+        )
+
+        hectares = width * depth / 10_000
+        roads = [self._road() for _ in range(max(round(hectares**0.5 / 1.6), 1))]
+        for count, build in ((0.5, self._yard), (0.6, self._hamlet)):
+            for _ in range(math.ceil(count * hectares)):
+                build(self._beside(roads[rng.integers(len(roads))]))
+        for per_hectare, scatter in (
+            (0.22, self._wood),
+            (1.3, self._hedgerow),
+            (16, self._clutter),
+        ):
+            for _ in range(math.ceil(per_hectare * hectares)):
+                scatter(self._anywhere())
+
+    def ground(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        height = 140 + self._slope[0] * x + self._slope[1] * y
+        for east, north, phase, amplitude in self._waves:
+            height += amplitude * np.sin((east * x + north * y + phase).astype(np.float32))
+        return height
+
+    def is_paved(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._paved[self._plan_cells(x, y)]
+
+    def _road(self) -> Box:
+        road = self._anywhere(inset=0.25)._replace(
+            dx=2 * math.hypot(self.width, self.depth), dy=6.5
+        )
+        self._pave(road)
+        for along in self.rng.uniform(-0.5, 0.5, round(road.dx / 170)) * road.dx:
+            lane = self.rng.choice((-1, 1))
+            self._vehicle(
+                self._at(road, along, -1.6 * lane, math.pi * (lane < 0)), self._kind(True)
+            )
+        return road
+
+    def _yard(self, site: Box) -> None:
+        """A car park or a depot, with rows of bays that are partly filled."""
+        rng, depot = self.rng, self.rng.random() < 0.6
+        site = site._replace(dx=rng.uniform(22, 38), dy=28 if depot else 20)
+        self._pave(site)
+        for side in (-1, 1):
+            along = 2 - site.dx / 2
+            while along < site.dx / 2 - 2:
+                name = str(rng.choice(list(KINDS)[1:])) if depot else self._kind(light=True)
+                length, width, _ = KINDS[name].size
+                turn = rng.choice((-1, 1)) * math.pi / 2 + rng.normal(0, 0.12 if depot else 0.04)
+                if rng.random() < 0.55:
+                    self._vehicle(
+                        self._at(site, along, side * (site.dy - length - 1) / 2, turn), name
+                    )
+                along += width + rng.uniform(0.8, 2.0 if depot else 1.0)
+        hall = rng.uniform((16, 10, 5), (34, 18, 9))
+        self._put(catalogue.make_building, self._at(site, (site.dx + hall[0]) / 2 + 3, 0), hall)
+        for along in rng.uniform(-0.5, 0.5, 4) * site.dx:
+            self._tree(self._at(site, along, rng.choice((-1, 1)) * (site.dy / 2 + 1.5)))
+
+    def _hamlet(self, site: Box) -> None:
+        rng = self.rng
+        for along in (np.arange(rng.integers(2, 6)) - 2) * 24.0:
+            plot = self._at(site, along, rng.uniform(-3, 3), rng.normal(0, 0.08))
+            if not self._put(catalogue.make_building, plot, rng.uniform((9, 7, 5), (14, 10, 9))):
+                continue
+            if rng.random() < 0.5:
+                name = "boat" if rng.random() < 0.15 else self._kind(light=True)
+                self._vehicle(self._at(plot, 9, rng.uniform(-4, 4), math.pi / 2), name)
+            hedge = rng.uniform((8, 0.8, 1.2), (20, 1.5, 2.2))
+            self._put(catalogue.make_hedge, self._at(plot, -11, 0, math.pi / 2), hedge)
+            for offset in rng.uniform(-13, 13, (6, 2)):
+                self._clutter(self._at(plot, offset[0], offset[1]))
+
+    def _wood(self, site: Box) -> None:
+        spread = self.rng.uniform(12, 30, 2)
+        for ahead, left in self.rng.normal(0, spread, (round(spread.prod() / 5), 2)):
+            self._tree(self._at(site, ahead, left))
+
+    def _hedgerow(self, site: Box) -> None:
+        along, rng = 0.0, self.rng
+        for _ in range(rng.integers(4, 14)):
+            size = rng.uniform((3.5, 1.3, 1.2), (11, 2.3, 2.7))
+            place = self._at(site, along + size[0] / 2, rng.normal(0, 0.2))
+            if rng.random() < 0.15:
+                self._tree(place)
+            else:
+                self._put(catalogue.make_hedge, place, size)
+            along += size[0] + rng.choice((0.6, 0.6, 3.0))
+
+    def _clutter(self, site: Box) -> None:
+        makers: list[tuple[Maker, tuple[float, ...], tuple[float, ...]]] = [
+            (catalogue.make_bush, (1.5, 1.3, 0.8), (5.5, 3, 2.6)),
+            (catalogue.make_bush, (1, 1, 0.5), (3, 2.5, 1.8)),
+            (catalogue.make_hedge, (3.5, 1.4, 1.2), (6, 2.2, 2.4)),
+            (catalogue.make_pile, (2.5, 1.4, 0.9), (7, 2.8, 2.2)),
+            (catalogue.make_building, (3, 2.2, 2), (6.5, 3.6, 3)),
+        ]
+        choice = self.rng.choice(6, p=(0.25, 0.25, 0.08, 0.07, 0.05, 0.3))
+        if choice == len(makers):
+            return self._tree(site)
+        make, smallest, largest = makers[choice]
+        self._put(make, site, self.rng.uniform(smallest, largest))
+
+    def _tree(self, site: Box) -> None:
+        """Only the trunk needs free ground, so crowns overhang roads and what is parked there."""
+        width = self.rng.uniform(4, 11)
+        size = np.array([width, width * self.rng.uniform(0.8, 1), width * self.rng.uniform(1.3, 2)])
+        if self._claim(site._replace(dx=1.5, dy=1.5), FREE):
+            self.shapes += catalogue.make_tree(self._standing(site, size), self.rng)
+
+    def _vehicle(self, site: Box, name: str) -> None:
+        size = KINDS[name].size * self.rng.normal(1, (0.06, 0.03, 0.05))
+        box = self._standing(site, size)
+        if self._claim(box, PAVED):
+            self.objects.append((name, box))
+            self.shapes += catalogue.make_object(name, box, self.rng)
+
+    def _put(self, make: Maker, site: Box, size: np.ndarray) -> bool:
+        box = self._standing(site, size)
+        if placed := self._claim(box, FREE):
+            self.shapes += make(box, self.rng)
+        return placed
+
+    def _kind(self, on_road: bool = False, light: bool = False) -> str:
+        names = list(KINDS)[:3] if light else list(KINDS)
+        names = [name for name in names if not on_road or name not in ("container", "boat")]
+        shares = np.array([KINDS[name].share for name in names])
+        return str(self.rng.choice(names, p=shares / shares.sum()))
+
+    def _anywhere(self, inset: float = 0.0) -> Box:
+        x, y = self.rng.uniform(inset, 1 - inset, 2) * (self.width, self.depth)
+        return Box(x, y, 0, 1, 1, 1, self.rng.uniform(-math.pi, math.pi))
+
+    def _beside(self, road: Box) -> Box:
+        along = road.to_local(self._anywhere(inset=0.12)[:2])[0]
+        site = self._at(road, along, self.rng.choice((-18, 18)))
+        x, y = np.clip(site[:2], 20, (self.width - 20, self.depth - 20))
+        return site._replace(x=x, y=y)
+
+    def _at(self, site: Box, ahead: float, left: float, turn: float = 0.0) -> Box:
+        x, y = site.from_local((ahead, left))
+        return site._replace(x=x, y=y, yaw=math.remainder(site.yaw + turn, math.tau))
+
+    def _standing(self, site: Box, size: np.ndarray) -> Box:
+        ground = self.ground(np.array([site.x]), np.array([site.y]))[0]
+        return Box(*map(float, (site.x, site.y, ground + size[2] / 2, *size, site.yaw)))
+
+    def _pave(self, area: Box) -> None:
+        cells = self._cells_under(area)
+        self._paved[cells] = True
+        self._use[cells] = np.maximum(self._use[cells], PAVED)
+
+    def _claim(self, box: Box, allowed: int) -> bool:
+        outline, cells = footprints(np.array([box]))[0], self._cells_under(box)
+        inside = (outline > 0).all() and (outline < (self.width, self.depth)).all()
+        if free := bool(inside and (self._use[cells] <= allowed).all()):
+            self._use[cells] = TAKEN
+        return free
+
+    def _cells_under(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
+        ahead, left = (np.linspace(-side / 2, side / 2, int(side * 4) + 2) for side in box[3:5])
+        xy = box.from_local(np.stack(np.meshgrid(ahead, left), axis=-1).reshape(-1, 2))
+        xy = xy[((xy >= 0) & (xy <= (self.width, self.depth))).all(axis=1)]
+        return self._plan_cells(xy[:, 0], xy[:, 1])
+
+    def _plan_cells(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (x / PLAN_CELL).astype(int), (y / PLAN_CELL).astype(int)

@@ -1,0 +1,41 @@
+"""A whole simulated survey: two crossing flight strips, and the true boxes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.formats.box_csv import BoxRecord
+from engine.formats.cloud import Chunk, Cloud, Georeference
+from engine.synthetic.landscape import Landscape
+from engine.synthetic.scanner import Strip
+
+# Far from the origin, like a real map, and on the corner of a tile.
+EAST, NORTH = 512_000.0, 5_120_000.0
+HEADINGS = (0.1, 1.72)
+
+
+@dataclass(frozen=True)
+class SimulatedSurvey:
+    cloud: Cloud
+    boxes: list[BoxRecord]
+
+
+def simulate(seed: int, width: float, depth: float, density: float = 14.0) -> SimulatedSurvey:
+    """`width` and `depth` are in metres, and `density` in pulses for each square metre."""
+    land = Landscape(width, depth, np.random.default_rng(seed))
+
+    def strips() -> Iterator[Chunk]:
+        for number, heading in enumerate(HEADINGS):
+            rng = np.random.default_rng([seed, number + 1])
+            chunk = Strip(land, heading, density / len(HEADINGS), rng).returns()
+            yield replace(chunk, x=chunk.x + EAST, y=chunk.y + NORTH)
+
+    identity = f"simulated {seed} {width} {depth} {density}"
+    cloud = Cloud(
+        "simulated survey", identity, round(width * depth * density), Georeference(), strips
+    )
+    boxes = [
+        BoxRecord(name, box._replace(x=box.x + EAST, y=box.y + NORTH)) for name, box in land.objects
+    ]
+    return SimulatedSurvey(cloud, boxes)

@@ -1,0 +1,1 @@
+"""Matching, merging and tile scores: NumPy arrays in, NumPy arrays out."""

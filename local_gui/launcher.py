@@ -1,0 +1,16 @@
+"""The entry point. Qt is imported only for a command that opens the window."""
+
+import sys
+from pathlib import Path
+
+from engine.cli.main import main as run_command
+
+
+def main() -> int:
+    return run_command(sys.argv[1:], _open_window)
+
+
+def _open_window(project: Path | None) -> int:
+    from local_gui.app import run
+
+    return run(project)

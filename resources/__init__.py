@@ -1,0 +1,1 @@
+"""Icons and the theme, found through importlib.resources."""
