@@ -19,7 +19,7 @@ from engine.synthetic.catalogue import KINDS
 from engine.synthetic.survey import simulate
 
 SEED = 7
-WIDTH, DEPTH = 512.0, 384.0
+WIDTH, DEPTH = 576.0, 448.0
 OCCUPIED_TILES_DONE = 12
 EMPTY_TILES_DONE = 14
 

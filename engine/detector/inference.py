@@ -78,7 +78,7 @@ def _block_passes(
 ) -> list[Detections]:
     spec = model.spec
     seen, pitch = area.grown(CONTEXT_CELLS * spec.cell - RIM / 2), GRID_MULTIPLE * spec.cell
-    seen = Area(*(math.floor(e / pitch) * pitch for e in seen[:2]), *seen[2:])
+    seen = seen._replace(west=seen.west // pitch * pitch, south=seen.south // pitch * pitch)
     shape = (
         math.ceil((seen.east - seen.west) / pitch) * GRID_MULTIPLE,
         math.ceil((seen.north - seen.south) / pitch) * GRID_MULTIPLE,

@@ -73,7 +73,7 @@ def spec_for(examples: Examples, dropout: float) -> Spec:
     )
     tops = [
         np.quantile(boxes[:, 2] + boxes[:, 5] / 2, 0.95)
-        for boxes in map(examples.of_class, np.flatnonzero(counts))
+        for boxes in map(examples.of_class, np.flatnonzero(counts).tolist())
     ]
     ceiling = max(1.4 * float(max(tops)), 0.5)
     return Spec(round(cell, 3), round(ceiling, 2), tuple(anchors), tuple(class_anchors), dropout)

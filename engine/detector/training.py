@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,11 +39,12 @@ def train(examples: Examples, settings: Training, progress: Progress) -> Trained
     model.initialise(torch.Generator().manual_seed(int(rng.integers(2**32))))
     place(model).train()
     sampler = CropSampler(examples, spec, rng)
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in model.parameters() if p.dim() > 1]},
+        {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0.0},
+    ]
     optimiser = torch.optim.AdamW(
-        [
-            {"params": [p for p in model.parameters() if p.dim() > 1]},
-            {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0.0},
-        ],
+        groups,
         betas=(0.9, 0.98),
         weight_decay=WEIGHT_DECAY,
         fused=True,

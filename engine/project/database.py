@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import LabelerError
+from engine.geometry.box import Box
 
 APPLICATION_ID = 0x4C4F434C  # "LOCL"
-BOX_COLUMNS = ", ".join(f"{name} REAL NOT NULL" for name in ("x y z dx dy dz yaw".split()))
+BOX_COLUMNS = ", ".join(f"{name} REAL NOT NULL" for name in Box._fields)
 
 # Step N takes a project from format N to N + 1. A released step never changes; add another.
 MIGRATIONS = (
@@ -40,11 +41,11 @@ MIGRATIONS = (
         doubtful INTEGER NOT NULL, origin TEXT NOT NULL, extra TEXT NOT NULL);
     CREATE INDEX labels_by_place ON labels (scene, x, y);
     CREATE INDEX labels_by_class ON labels (class_id);
-    CREATE TABLE verdicts (
+    CREATE TABLE proposals (
         id INTEGER PRIMARY KEY AUTOINCREMENT, scene INTEGER NOT NULL REFERENCES scenes,
         class_id INTEGER NOT NULL, {BOX_COLUMNS},
-        score REAL NOT NULL, round INTEGER NOT NULL, rejected INTEGER NOT NULL);
-    CREATE INDEX verdicts_by_place ON verdicts (scene, x, y);
+        score REAL NOT NULL, round INTEGER NOT NULL, answered INTEGER NOT NULL);
+    CREATE INDEX proposals_by_place ON proposals (scene, x, y);
     CREATE TABLE label_imports (id INTEGER PRIMARY KEY, change TEXT NOT NULL);
     CREATE TABLE rounds (id INTEGER PRIMARY KEY, model_file TEXT NOT NULL, record TEXT NOT NULL);
     CREATE TABLE passes (

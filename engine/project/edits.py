@@ -27,6 +27,10 @@ PALETTE = (
 )
 
 
+class Conflict(LabelerError):
+    """The record is no longer as the edit found it."""
+
+
 class Edit(NamedTuple):
     """Nothing before means that a record is added; nothing after, that it is deleted."""
 
@@ -83,7 +87,7 @@ def from_json(text: str) -> list[Edit]:
 def _apply_one(project: Project, edit: Edit) -> Edit:
     before, after = edit
     if not is_applicable(project, edit):
-        raise LabelerError("That was changed meanwhile, by an import or in another window.")
+        raise Conflict("That was changed meanwhile, by an import or in another window.")
     if after is None:
         assert before is not None
         project.db.rows(f"DELETE FROM {before.TABLE} WHERE id = ?", before.id)

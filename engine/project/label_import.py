@@ -141,10 +141,9 @@ def _place(
 
 def _lying_on(scene: Scene, bounds: Area, boxes: np.ndarray) -> list[int]:
     x, y, radii = boxes[:, 0], boxes[:, 1], reach(boxes)
-    outside = np.max([bounds.west - x, bounds.south - y, x - bounds.east, y - bounds.north], axis=0)
     return [
         index
-        for index in np.flatnonzero(outside < radii).tolist()
+        for index in np.flatnonzero(bounds.distance(x, y) < radii).tolist()
         if any(scene.cells_in(Area.around(x[index], y[index], radii[index])))
     ]
 

@@ -109,6 +109,10 @@ class Project:
         """Rises with each cloud that is imported."""
         return self.db.value("SELECT coalesce(max(id), 0) FROM clouds")
 
+    def outside_changes(self) -> int:
+        """Differs from its last value if another thread or process has written since."""
+        return self.db.value("PRAGMA data_version")
+
     def scenes(self) -> dict[int, Scene]:
         with self.db.transaction(write=False):
             if self._scenes_revision != self.revision():

@@ -56,10 +56,10 @@ class Label:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A model's box. It is stored only once rejected, or left unanswered in a finished tile."""
+    """A model's box. It is stored only once answered, or left unanswered in a finished tile."""
 
-    TABLE: ClassVar = "verdicts"
-    COLUMNS: ClassVar = ("scene", "class_id", *Box._fields, "score", "round", "rejected")
+    TABLE: ClassVar = "proposals"
+    COLUMNS: ClassVar = ("scene", "class_id", *Box._fields, "score", "round", "answered")
 
     id: int | None
     scene: int
@@ -67,10 +67,10 @@ class Proposal:
     box: Box
     score: float
     round: int
-    rejected: bool = False
+    answered: bool = False
 
     def to_row(self) -> tuple[Any, ...]:
-        return self.id, self.scene, self.class_id, *self.box, self.score, self.round, self.rejected
+        return self.id, self.scene, self.class_id, *self.box, self.score, self.round, self.answered
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
@@ -131,5 +131,6 @@ class Round:
     def __str__(self) -> str:
         return (
             f"Round {self.id} learned from {counted(self.labels, 'label')} in "
-            f"{counted(self.tiles_done, 'tile')} and scored {counted(self.tiles_scored, 'open tile')}."
+            f"{counted(self.tiles_done, 'tile')} "
+            f"and scored {counted(self.tiles_scored, 'open tile')}."
         )

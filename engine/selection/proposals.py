@@ -47,7 +47,7 @@ def proposals_for(project: Project, tile: Tile, merged: Sequence[Proposal]) -> l
     around = scene.core(tile.cell).grown(scene.tile_size)
     labels = project.centred_in(Label, tile.scene, around)
     stored = project.centred_in(Proposal, tile.scene, around)
-    left = unanswered([p for p in stored if not p.rejected], [*labels, *_rejected(stored)])
+    left = unanswered([p for p in stored if not p.answered], [*labels, *_answered(stored)])
     offered = left + unanswered(merged, [*labels, *stored])
     cells = scene.cells_of(as_array(proposal.box for proposal in offered))
     return [
@@ -60,17 +60,19 @@ def proposals_for(project: Project, tile: Tile, merged: Sequence[Proposal]) -> l
 def left_unanswered(project: Project, labels: Sequence[Label]) -> list[Proposal]:
     """Proposals in finished tiles that nobody answered: neither object nor background."""
     stored = project.select(Proposal)
-    return unanswered([p for p in stored if not p.rejected], [*labels, *_rejected(stored)])
+    return unanswered([p for p in stored if not p.answered], [*labels, *_answered(stored)])
 
 
-def accept(proposal: Proposal, class_id: int | None = None) -> list[Edit]:
+def accept(proposal: Proposal, class_id: int | None = None, box: Box | None = None) -> list[Edit]:
+    """Makes a label of the proposal, with the class or the box corrected if given."""
     origin = f"accepted from round {proposal.round}"
-    label = Label(None, proposal.scene, class_id or proposal.class_id, proposal.box, origin=origin)
-    return [*([Edit(proposal, None)] if proposal.id else []), Edit(None, label)]
+    label = Label(None, proposal.scene, class_id or proposal.class_id, box or proposal.box)
+    # It is stored as answered, so that it doesn't come back if the label is moved or deleted.
+    return [*reject(proposal), Edit(None, replace(label, origin=origin))]
 
 
 def reject(proposal: Proposal) -> list[Edit]:
-    return [Edit(proposal if proposal.id else None, replace(proposal, rejected=True))]
+    return [Edit(proposal if proposal.id else None, replace(proposal, answered=True))]
 
 
 def finish(project: Project, tile: Tile, still_open: Sequence[Proposal]) -> list[Edit]:
@@ -79,5 +81,5 @@ def finish(project: Project, tile: Tile, still_open: Sequence[Proposal]) -> list
     return [*kept, mark_tile(tile, TileState.DONE, project.newest_class())]
 
 
-def _rejected(stored: Sequence[Proposal]) -> list[Proposal]:
-    return [proposal for proposal in stored if proposal.rejected]
+def _answered(stored: Sequence[Proposal]) -> list[Proposal]:
+    return [proposal for proposal in stored if proposal.answered]

@@ -80,7 +80,7 @@ def coordinate_system(name: str, declared: Georeference, sample: Chunk) -> Coord
         raise LabelerError(f"{name}: its coordinates are geocentric. Project it to a map first.")
     fits_degrees = np.abs(sample.x).max() <= 360 and np.abs(sample.y).max() <= 90
     # A file with a projection of its own making may name only the geographic system beneath it.
-    if crs is None or crs.is_vertical and not crs.is_compound or crs.is_geographic > fits_degrees:
+    if crs is None or (crs.is_vertical and not crs.is_compound) or crs.is_geographic > fits_degrees:
         if fits_degrees and _can_only_be_degrees(sample):
             raise LabelerError(
                 f"{name}: it seems to be in degrees, but names no coordinate system. "

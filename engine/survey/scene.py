@@ -28,6 +28,10 @@ class Area(NamedTuple):
             self.west - margin, self.south - margin, self.east + margin, self.north + margin
         )
 
+    def distance(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """How far outside each position is, along x or y; negative inside."""
+        return np.max([self.west - x, self.south - y, x - self.east, y - self.north], axis=0)
+
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (x >= self.west) & (x < self.east) & (y >= self.south) & (y < self.north)
 
@@ -46,6 +50,14 @@ class Patch:
     area: Area
     points: np.ndarray
     heights: np.ndarray  # above ground
+
+    def spacing(self) -> float:
+        """The usual distance between points seen from above, where there are any."""
+        squares = (self.points["x"] / 2).astype(np.intp) * 256 + (self.points["y"] / 2).astype(
+            np.intp
+        )
+        counts = np.bincount(squares)
+        return 2 / math.sqrt(np.median(counts[counts > 0])) if len(counts) else 1.0
 
     def heights_under(self, box: Box) -> np.ndarray:
         local = box._replace(x=box.x - self.area.west, y=box.y - self.area.south)

@@ -104,8 +104,8 @@ def make_building(box: Box, rng: np.random.Generator) -> list[Shape]:
 def make_tree(box: Box, rng: np.random.Generator) -> list[Shape]:
     leaves, crown = _leaves(rng), box._replace(z=box.z + 0.15 * box.dz, dz=0.7 * box.dz)
     shapes: list[Shape] = [Foliage(crown, leaves, rng.uniform(0.6, 1.6))]
-    for east, north, up in rng.uniform(-0.28, 0.28, (2, 3)) * crown[3:6]:
-        bough = Box(crown.x + east, crown.y + north, crown.z + up, *np.multiply(crown[3:6], 0.6), 0)
+    for offset in rng.uniform(-0.28, 0.28, (2, 3)) * crown[3:6]:
+        bough = Box(*(np.multiply(crown, (1, 1, 1, 0.6, 0.6, 0.6, 1)) + np.pad(offset, (0, 4))))
         shapes.append(Foliage(bough, leaves, 0.7))
     return shapes
 
@@ -126,7 +126,8 @@ def make_hedge(box: Box, rng: np.random.Generator) -> list[Shape]:
 def make_pile(box: Box, rng: np.random.Generator) -> list[Shape]:
     """Logs, gravel or bales."""
     material = Material((0.6, 0.52, 0.36), rng.uniform(0.3, 0.6))
-    return [Solid(box, material, *rng.uniform(0, 0.3, 2) * box.dx, rng.uniform(0, 0.45) * box.dy)]
+    front, back = rng.uniform(0, 0.3, 2) * box.dx
+    return [Solid(box, material, front, back, rng.uniform(0, 0.45) * box.dy)]
 
 
 def _leaves(rng: np.random.Generator) -> Material:

@@ -1,0 +1,60 @@
+"""Starts Qt and runs the window."""
+
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+from types import TracebackType
+
+from platformdirs import user_log_path
+from PySide6.QtWidgets import QApplication
+
+from engine.errors import LabelerError, describe
+from local_gui.dialogs import APP_NAME
+from local_gui.main_window import MainWindow
+from local_gui.theme import apply_theme
+
+DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+
+
+def configure(app: QApplication) -> None:
+    app.setOrganizationName("local-labeler")
+    app.setApplicationName(APP_NAME)
+    apply_theme(app)
+
+
+def run(project: Path | None) -> int:
+    # Qt would abort the process.
+    if sys.platform == "linux" and not any(map(os.environ.get, DISPLAY_VARIABLES)):
+        raise LabelerError(
+            "There is no display to open the window on. The other commands need none."
+        )
+    app = QApplication(sys.argv[:1])
+    configure(app)
+    window = MainWindow()
+    _report_errors_in(window)
+    # Python would not see Ctrl+C while Qt waits. Every edit is already stored.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if project:
+        window.open_project(project)
+    window.show()
+    window.activateWindow()
+    return app.exec()
+
+
+def _report_errors_in(window: MainWindow) -> None:
+    log = user_log_path("local-labeler", appauthor=False, ensure_exists=True) / "errors.log"
+    handler = logging.FileHandler(log, encoding="utf-8", delay=True)
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        if isinstance(error, LabelerError | OSError):
+            return window.report(describe(error))
+        logging.getLogger(__name__).error("Unexpected error", exc_info=(kind, error, trace))
+        if QApplication.activeModalWidget() is None:  # an error in painting would repeat for ever
+            window.report(f"Something went wrong: {error!r}\nThe details are in {log}.")
+
+    sys.excepthook = report

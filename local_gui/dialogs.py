@@ -1,0 +1,107 @@
+"""Messages and questions. Their text is never taken for markup."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QHeaderView,
+    QMessageBox,
+    QProgressBar,
+    QProgressDialog,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from local_gui.actions import Actions, key_names
+from local_gui.jobs import JobRunner
+
+APP_NAME = "LOCAL Labeler"
+LINES_SHOWN = 8
+GESTURES = (
+    ("Choose a class, and give it to the selected box", "1–9"),
+    ("Draw a box", "Ctrl+drag"),
+    ("Select a box", "Click"),
+    ("Move, resize or turn the selected box", "Drag it or a handle"),
+    ("Orbit", "Drag"),
+    ("Pan", "Right-drag or Shift+drag"),
+    ("Zoom", "Wheel"),
+)
+
+
+def tell(parent: QWidget | None, message: str) -> None:
+    """Returns at once, leaving the message on screen."""
+    lines = message.splitlines()
+    box = _message_box(parent, QMessageBox.Icon.Warning, "\n".join(lines[:LINES_SHOWN]))
+    if len(lines) > LINES_SHOWN:
+        box.setDetailedText(message)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+
+
+def ask_if_complete(parent: QWidget) -> bool | None:
+    """None if the analyst cancels."""
+    box = _message_box(
+        parent,
+        QMessageBox.Icon.Question,
+        "Do these files box every object in the project's clouds?\n\n"
+        "If so, all tiles are marked done, and ground without a box is learned as background.",
+    )
+    complete = box.addButton("Yes, mark all tiles done", QMessageBox.ButtonRole.YesRole)
+    partial = box.addButton("No, only add the boxes", QMessageBox.ButtonRole.NoRole)
+    box.addButton(QMessageBox.StandardButton.Cancel)
+    box.setDefaultButton(partial)
+    box.exec()
+    box.deleteLater()
+    return {complete: True, partial: False}.get(box.clickedButton())  # type: ignore[call-overload]
+
+
+class JobDialog(QProgressDialog):
+    """Follows the job that is about to start, and goes when it ends."""
+
+    def __init__(self, parent: QWidget, jobs: JobRunner, title: str) -> None:
+        super().__init__(f"{title}…", "Cancel", 0, 1000, parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(380)
+        self.setAutoReset(False)
+        self.bar = QProgressBar(maximum=1000, textVisible=False)
+        self.setBar(self.bar)
+        self.canceled.connect(jobs.stop)
+        jobs.advanced.connect(self._advance)
+        jobs.ended.connect(self._dismiss)
+        self.open()
+
+    def _advance(self, stage: str, fraction: float) -> None:
+        self.setLabelText(f"{stage}…")
+        self.bar.setValue(round(1000 * fraction))  # the dialog's own setter runs the event loop
+
+    def _dismiss(self) -> None:
+        self.hide()
+        self.deleteLater()
+
+
+def show_keys(parent: QWidget, groups: Iterable[Actions]) -> None:
+    dialog, table = QDialog(parent), QTreeWidget()
+    dialog.setWindowTitle("Keys and mouse")
+    keyed = [
+        (record.title, key_names(actions[record.id]))
+        for actions in groups
+        for record in actions.records
+        if record.keys and record.menu
+    ]
+    table.addTopLevelItems([QTreeWidgetItem(list(line)) for line in (*GESTURES, *keyed)])
+    table.setHeaderLabels(["Action", "Key or gesture"])
+    table.setRootIsDecorated(False)
+    table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+    QVBoxLayout(dialog).addWidget(table)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.resize(580, 640)
+    dialog.open()
+
+
+def _message_box(parent: QWidget | None, icon: QMessageBox.Icon, message: str) -> QMessageBox:
+    box = QMessageBox(icon, APP_NAME, message, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    return box

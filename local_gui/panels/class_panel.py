@@ -1,0 +1,82 @@
+"""The classes: choose, add, rename and recolour."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QColor
+from PySide6.QtWidgets import QColorDialog, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem
+
+from engine.project.records import ObjectClass
+from local_gui import editing
+from local_gui.panels.widgets import Panel, button, row, swatch
+from local_gui.theme import MUTED
+from local_gui.workspace import Workspace
+
+
+class ClassPanel(Panel):
+    def __init__(self, space: Workspace) -> None:
+        super().__init__("Classes")
+        self.space, self.list = space, QTreeWidget()
+        self.list.setHeaderLabels(["Name", "Key", "Boxes"])
+        self.list.setRootIsDecorated(False)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.setMinimumHeight(90)
+        self.list.header().setStretchLastSection(False)
+        self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.list.itemClicked.connect(self._choose)
+        self.list.itemDoubleClicked.connect(self._rename)
+
+        self.add, self.rename, self.recolour = (
+            QAction(title, self) for title in ("Add", "Rename", "Colour")
+        )
+        self.add.triggered.connect(self._add)
+        self.rename.triggered.connect(self._rename)
+        self.recolour.triggered.connect(self._recolour)
+        self.body.addWidget(self.list)
+        self.body.addLayout(row(button(self.add), button(self.rename), button(self.recolour)))
+        space.classes_changed.connect(self._refresh)
+        self._refresh()
+
+    @property
+    def _current(self) -> ObjectClass:
+        return self.space.classes[self.space.current_class or 0]
+
+    def _refresh(self) -> None:
+        classes, counts = self.space.classes, self.space.project.class_counts()
+        while self.list.topLevelItemCount() > len(classes):
+            self.list.takeTopLevelItem(len(classes))
+        for index, (key, item) in enumerate(classes.items()):
+            line = self.list.topLevelItem(index) or QTreeWidgetItem(self.list)
+            line.setIcon(0, swatch(item.colour))
+            line.setText(0, item.name)
+            for column, content in (
+                (1, str(index + 1) * (index < 9)),
+                (2, f"{counts.get(key, 0):,}"),
+            ):
+                line.setText(column, content)
+                line.setForeground(column, QColor(MUTED))
+            if key == self.space.current_class:
+                self.list.setCurrentItem(line)
+        self.rename.setEnabled(bool(classes))
+        self.recolour.setEnabled(bool(classes))
+
+    def _choose(self, line: QTreeWidgetItem) -> None:
+        self.space.choose_class(list(self.space.classes)[self.list.indexOfTopLevelItem(line)])
+
+    def _add(self) -> None:
+        name, confirmed = QInputDialog.getText(self, "Add a class", "Name:")
+        if confirmed:
+            editing.add_class(self.space, name)
+
+    def _rename(self) -> None:
+        before = self._current
+        name, confirmed = QInputDialog.getText(self, "Rename the class", "Name:", text=before.name)
+        if confirmed:
+            editing.change_class(self.space, before, replace(before, name=name.strip()))
+
+    def _recolour(self) -> None:
+        before = self._current
+        colour = QColorDialog.getColor(QColor(before.colour), self, "Colour of the class")
+        if colour.isValid():
+            editing.change_class(self.space, before, replace(before, colour=colour.name()))

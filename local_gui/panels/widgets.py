@@ -1,0 +1,109 @@
+"""Small widgets that the panels share."""
+
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtGui import QAction, QColor, QFocusEvent, QIcon, QKeyEvent, QPainter, QPixmap
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QLabel,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+
+def text(content: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """A label that never takes a class's or a file's name for markup."""
+    label = QLabel(content, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    label.setProperty("role", role)
+    return label
+
+
+def button(action: QAction, role: str = "") -> QToolButton:
+    widget = QToolButton()
+    widget.setDefaultAction(action)
+    widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+    widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setProperty("role", role or "button")
+    return widget
+
+
+def check_box(title: str) -> QCheckBox:
+    widget = QCheckBox(title)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return widget
+
+
+def row(*widgets: QWidget) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    for widget in widgets:
+        layout.addWidget(widget)
+    return layout
+
+
+def swatch(colour: str) -> QIcon:
+    pixmap = QPixmap(28, 28)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colour))
+        painter.drawRoundedRect(3, 3, 22, 22, 5, 5)
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)
+    return icon
+
+
+class Panel(QWidget):
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.body = QVBoxLayout(self)
+        self.body.setContentsMargins(10, 8, 10, 6)
+        self.body.setSpacing(5)
+        self.title = text(title, "heading")
+        self.header = row(self.title)
+        self.header.addStretch()
+        self.body.addLayout(self.header)
+
+
+class NumberField(QDoubleSpinBox):
+    """While it has the focus, Enter, Tab and Esc belong to it and not to the tile."""
+
+    left = Signal()
+    LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
+
+    def __init__(self, low: float, high: float, decimals: int, step: float, unit: str) -> None:
+        super().__init__(decimals=decimals, minimum=low, maximum=high, singleStep=step, suffix=unit)
+        self.setKeyboardTracking(False)
+        self.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+        self.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def event(self, event: QEvent) -> bool:
+        own_keys = (*self.LEAVING_KEYS, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
+        overriding = event.type() == QEvent.Type.ShortcutOverride
+        if overriding and isinstance(event, QKeyEvent) and event.key() in own_keys:
+            event.accept()
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.setValue(self.value())  # drops what was typed
+        else:
+            super().keyPressEvent(event)
+        if event.key() in self.LEAVING_KEYS:
+            event.accept()
+            self.left.emit()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        # After the click has placed the cursor, so that typing replaces the number.
+        QTimer.singleShot(0, self, self.selectAll)
+
+    def is_edited(self) -> bool:
+        return self.lineEdit().isModified()

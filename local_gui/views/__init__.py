@@ -1,0 +1,1 @@
+"""The tile in 3D, and what is drawn over it."""

@@ -1,0 +1,45 @@
+"""The strip along the bottom of the view: scale bar, north arrow and the height ramp."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPen
+
+from local_gui.views.camera import Camera
+from local_gui.views.colours import HEIGHT_RAMP
+from local_gui.views.overlay import SHADOW, polygon
+
+INK = QColor(225, 230, 238)
+HEIGHT = 34
+RAMP_WIDTH = 200
+CENTRED = Qt.AlignmentFlag.AlignCenter
+
+
+def paint_legend(painter: QPainter, camera: Camera, with_ramp: bool) -> None:
+    width, top = camera.size[0], camera.size[1] - HEIGHT
+    painter.fillRect(QRectF(0, top, width, HEIGHT), SHADOW)
+
+    turn = np.array([math.sin(camera.azimuth), -math.cos(camera.azimuth)])
+    side, centre = np.array([-turn[1], turn[0]]), np.array([20, top + HEIGHT / 2])
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(INK)
+    arrow = [10 * turn, 6 * side - 8 * turn, -4 * turn, -6 * side - 8 * turn]
+    painter.drawPolygon(polygon(centre + arrow))
+    painter.setPen(QPen(INK, 2))
+    painter.drawText(QRectF(32, top, 14, HEIGHT), CENTRED, "N")
+
+    metres = max(m for m in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if m * camera.scale <= 130)
+    length = metres * camera.scale
+    painter.drawLine(QPointF(64, top + 25), QPointF(64 + length, top + 25))
+    painter.drawText(QRectF(64, top + 4, length, 18), CENTRED, f"{metres:g} m")
+
+    if with_ramp:
+        left = width - RAMP_WIDTH - 28
+        ramp = QLinearGradient(left, 0, left + RAMP_WIDTH, 0)
+        for index, (height, colour) in enumerate(HEIGHT_RAMP.items()):
+            share = index / (len(HEIGHT_RAMP) - 1)
+            ramp.setColorAt(share, QColor(*colour))
+            text = f"{height:g} m" if share == 1 else f"{height:g}"
+            painter.drawText(QRectF(left + share * RAMP_WIDTH - 24, top + 3, 48, 18), CENTRED, text)
+        painter.fillRect(QRectF(left, top + 22, RAMP_WIDTH, 6), ramp)

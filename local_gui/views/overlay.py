@@ -1,0 +1,107 @@
+"""What is painted over the points: the core, passes, proposals, labels and handles."""
+
+from collections.abc import Container
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+
+from engine.geometry.box import Box, as_array, corners
+from engine.selection.tile_contents import TileContents
+from engine.uncertainty.detections import Detections
+from local_gui.tools.handles import Grip, handles
+from local_gui.views.camera import Camera
+from local_gui.views.colours import pass_colour
+
+SHADOW = QColor(10, 12, 16, 190)
+UNDERSIDE = ((0, 1), (1, 2), (2, 3), (3, 0), (0, 4), (1, 5), (2, 6), (3, 7))
+
+
+def polygon(pixels: np.ndarray) -> QPolygonF:
+    return QPolygonF([QPointF(x, y) for x, y in pixels.tolist()])
+
+
+def core_outline(contents: TileContents) -> np.ndarray:
+    """The edge of the core, draped over the terrain."""
+    west, south, east, north = contents.core
+    ring = np.array([(west, south), (east, south), (east, north), (west, north)])
+    xy = np.linspace(ring, np.roll(ring, -1, axis=0), 12, endpoint=False, axis=1).reshape(-1, 2)
+    return np.column_stack([xy, contents.scene.ground(xy)])
+
+
+def paint_core(painter: QPainter, camera: Camera, outline: np.ndarray) -> None:
+    painter.setPen(QPen(QColor(255, 255, 255, 130), 1))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawPolygon(polygon(camera.project(outline)))
+
+
+def paint_passes(
+    painter: QPainter, camera: Camera, found: Detections, hidden: Container[int]
+) -> None:
+    """One colour for each pass, as opaque as the detection is confident."""
+    outlines = camera.project(corners(found.boxes))
+    for pixels, number, confidence in zip(outlines, found.passes, found.confidence, strict=True):
+        if number not in hidden:
+            colour = QColor(pass_colour(number))
+            colour.setAlphaF(confidence)
+            _wireframe(painter, camera, pixels, QPen(colour, 2), fill=0.14 * confidence)
+
+
+def paint_box(
+    painter: QPainter,
+    camera: Camera,
+    box: Box,
+    colour: str,
+    caption: str,
+    style: Qt.PenStyle,
+    selected: bool,
+) -> None:
+    pixels, width = camera.project(corners(as_array([box]))[0]), 2.5 if selected else 1.6
+    if style == Qt.PenStyle.SolidLine:
+        _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2))
+    _wireframe(painter, camera, pixels, QPen(QColor(colour), width, style), 0.15 * selected)
+    # A chevron on the roof points to the front.
+    front, centre = (pixels[4] + pixels[7]) / 2, pixels[4:].mean(axis=0)
+    back = (centre - front) * min(box.dy / box.dx, 1) * 0.6
+    painter.setPen(QPen(QColor(colour), 1.2))
+    painter.drawPolyline(polygon(np.array([pixels[4] + back, front, pixels[7] + back])))
+    if caption:
+        paint_tag(painter, caption, QColor(colour), centre[0], pixels[:, 1].min() - 14)
+
+
+def paint_tag(painter: QPainter, text: str, colour: QColor, x: float, y: float) -> None:
+    frame = QRectF(painter.fontMetrics().boundingRect(text)).adjusted(-4, -1, 4, 1)
+    frame.moveCenter(QPointF(x, y))
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(SHADOW)
+    painter.drawRoundedRect(frame, 3, 3)
+    painter.setPen(colour)
+    painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def paint_handles(painter: QPainter, camera: Camera, box: Box) -> None:
+    for handle in handles(box, camera):
+        centre = QPointF(*handle.pixel)
+        if handle.grip in (Grip.TURN, Grip.HEIGHT):
+            root = box.from_local((box.dx / 2, 0)) if handle.grip is Grip.TURN else box[:2]
+            painter.setPen(QPen(Qt.GlobalColor.white, 1))
+            painter.drawLine(QPointF(*camera.project([*root, box.top])), centre)
+        painter.setPen(QPen(SHADOW, 1.5))
+        painter.setBrush(Qt.GlobalColor.white)
+        if handle.grip is Grip.TURN:
+            painter.drawEllipse(centre, 5.5, 5.5)
+        else:
+            painter.drawRect(QRectF(centre.x() - 3.5, centre.y() - 3.5, 7, 7))
+
+
+def _wireframe(
+    painter: QPainter, camera: Camera, pixels: np.ndarray, pen: QPen, fill: float = 0.0
+) -> None:
+    if camera.elevation < 1.55:
+        painter.setPen(QPen(pen.color(), pen.widthF() * 0.6, pen.style()))
+        painter.drawLines([QLineF(*pixels[a], *pixels[b]) for a, b in UNDERSIDE])
+    tint = QColor(pen.color())
+    tint.setAlphaF(fill)
+    painter.setPen(pen)
+    painter.setBrush(tint if fill else Qt.BrushStyle.NoBrush)
+    painter.drawPolygon(polygon(pixels[4:]))
