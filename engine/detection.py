@@ -13,10 +13,7 @@ from engine.progress import Progress
 from engine.project.cloud_import import import_clouds
 from engine.project.export import export_boxes
 from engine.project.project import Project
-from engine.uncertainty.merging import merge
-
-# Each pass keeps fainter boxes than the cut, since they count towards the mean score.
-FAINTEST = 0.02
+from engine.rounds import model_of
 
 
 def detect(
@@ -31,7 +28,7 @@ def detect(
     """Writes the merged boxes of the passes to `target`, and returns how many there are."""
     if not 0 <= min_score <= 1:
         raise LabelerError("The minimum score must be from 0 to 1.")
-    if (latest := project.last_round()) is None:
+    if (latest := project.current_round()) is None:
         raise LabelerError(f"{project.folder}: there is no model yet. Train one first.")
     with ExitStack() as stack:
         source = project
@@ -41,16 +38,13 @@ def detect(
             if failures := import_clouds(source, clouds, progress, None, georeference).failures:
                 raise LabelerError(" ".join(failures))
 
-        from engine.detector.inference import run_passes
-        from engine.detector.weights import load_model
+        from engine.detector.inference import best_boxes
 
-        model = load_model(project.models / Path(latest.model_file).name)
-        scenes, passes = source.scenes(), latest.scoring["passes"]
+        model, scenes = model_of(project, latest), source.scenes()
         places = [(key, cell) for key, scene in scenes.items() for cell in scene.runs]
-        seed = latest.training["seed"]
-        found = run_passes(model, scenes, places, passes, 1 - FAINTEST, seed, progress)
+        merged = best_boxes(model, scenes, places, min_score, latest.training["seed"], progress)
 
-    merged, classes = merge(found, passes, min_score), project.classes()
+    classes = project.classes()
     records = [
         BoxRecord(item.name, Box(*box), scenes[frame].name, extra={"score": f"{score:.4f}"})
         for index, box, frame, score in zip(

@@ -1,26 +1,37 @@
-"""A round: train, predict, score, publish. F5 and `train` both call `run_round`."""
+"""A round: train, predict, score, publish. F5 and `train` both call `run_round`.
+
+torch takes seconds to import, so the detector is imported only once there is work for it.
+"""
 
 import secrets
-from bisect import bisect_right
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from engine.detector.examples import UNSURE, Examples
-from engine.detector.settings import Training
+from engine.detector.examples import UNSURE
+from engine.detector.settings import NO_SPCONV, Training, is_available
 from engine.errors import LabelerError
-from engine.geometry.box import as_array
+from engine.evaluation.check import check_accuracy
 from engine.progress import SILENT, Progress
+from engine.project import results
 from engine.project.project import Project
-from engine.project.records import Label, Proposal, Round, Tile, TileState
-from engine.project.results import MODEL_ENDING, publish_round, remove_unused_models
-from engine.selection.proposals import left_unanswered
+from engine.project.records import Accuracy, Round, TileState
+from engine.selection.snapshot import Snapshot, snapshot
+from engine.survey.scene import cells_of
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.options import Scoring
 from engine.uncertainty.scores import tile_scores
 
+if TYPE_CHECKING:
+    from engine.detector.network import Detector
+    from engine.detector.warm_start import Start
+
 MAX_BACKGROUND = 0.7
+CHECK_MIN_SCORE = 0.05
 
 
 def run_round(
@@ -28,40 +39,27 @@ def run_round(
 ) -> Round:
     """Learns from the labels as they are now. Unless it returns, the project is unchanged."""
     with project.job():
-        examples, class_ids = snapshot(project)
+        taken = snapshot(project)
         progress.advance("Loading the detector", 0.0)
-        # torch takes seconds to import, so nothing waits for it until there is work to do.
-        from engine.detector.inference import run_passes
         from engine.detector.training import train
         from engine.detector.weights import save_model
 
-        trained = train(examples, training, progress)
-        pool = [tile for tile in project.tiles() if tile.state is TileState.OPEN]
-        places = [(tile.scene, tile.cell) for tile in pool]
-        found = run_passes(
-            trained.model,
-            examples.scenes,
-            places,
-            scoring.passes,
-            MAX_BACKGROUND,
-            training.seed,
-            progress,
-        )
-        owners = _owners(found, pool, project.tile_size)
-        scores = tile_scores(
-            found, owners, len(pool), scoring, np.random.default_rng(training.seed)
-        )
-        progress.advance("Scoring tiles", 1.0)
-
+        start = _starting_point(project, training, taken.class_ids)
+        trained = train(taken.examples, training, progress, start)
+        accuracy = _check(project, trained.model, taken, training.seed, progress)
+        found, scores = _score_open_tiles(project, trained.model, scoring, training.seed, progress)
         record = Round(
             id=0,
-            model_file=secrets.token_hex(8) + MODEL_ENDING,
+            model_file=secrets.token_hex(8) + results.MODEL_ENDING,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
-            class_ids=class_ids,
-            labels=int(np.count_nonzero(examples.classes != UNSURE)),
-            tiles_done=len(examples.done),
-            tiles_scored=len(pool),
+            class_ids=taken.class_ids,
+            labels=int(np.count_nonzero(taken.examples.classes != UNSURE)),
+            tiles_done=len(taken.examples.done),
+            tiles_scored=len(scores),
             steps=trained.steps,
+            started_from=trained.started_from,
+            device=trained.model.device.type,
+            accuracy=accuracy,
             training=asdict(training),
             scoring=asdict(scoring),
             losses=trained.losses,
@@ -69,51 +67,78 @@ def run_round(
         try:
             project.models.mkdir(exist_ok=True)
             save_model(trained.model, project.models / record.model_file)
-            by_tile = {tile.id: float(score) for tile, score in zip(pool, scores, strict=True)}
-            return publish_round(project, record, found, by_tile)
+            with project.db.transaction():
+                record = replace(record, id=results.add_round(project, record))
+                results.publish(project, record.id, found, scores)
         finally:
-            remove_unused_models(project)
+            results.remove_unused_models(project)
+        return record
 
 
-def snapshot(project: Project) -> tuple[Examples, list[int]]:
-    """What there is to learn from, and the ids of the classes that have examples."""
-    with project.db.transaction(write=False):
-        scenes, labels = project.scenes(), project.labels()
-        done = {(t.scene, t.cell): t for t in project.tiles() if t.state is TileState.DONE}
-        placed: list[Label | Proposal] = [*labels, *left_unanswered(project, labels)]
-
-    boxes = as_array(item.box for item in placed)
-    box_scenes = np.array([item.scene for item in placed], int)
-    teaches = np.array([isinstance(item, Label) and not item.doubtful for item in placed], bool)
-    for key in np.unique(box_scenes).tolist():
-        here = np.flatnonzero(box_scenes == key)
-        boxes[here, 2] -= scenes[key].ground(boxes[here])
-        teaches[here] &= [(key, cell) in done for cell in scenes[key].cells_of(boxes[here])]
-    if not teaches.any():
-        raise LabelerError(_why_nothing_to_learn(labels, len(done)))
-
-    ids = np.array([item.class_id for item in placed])
-    class_ids = np.unique(ids[teaches]).tolist()
-    classes = np.where(teaches, np.searchsorted(class_ids, ids), UNSURE)
-    known = {place: bisect_right(class_ids, tile.newest_class) for place, tile in done.items()}
-    return Examples(scenes, known, len(class_ids), boxes, classes, box_scenes), class_ids
-
-
-def _why_nothing_to_learn(labels: list[Label], tiles_done: int) -> str:
-    if labels and all(label.doubtful for label in labels):
-        return "Nothing to learn from: every label is marked doubtful."
-    if labels:
-        return (
-            "Nothing to learn from: no label lies in a finished tile. Finish the tiles that hold "
-            "your boxes (Enter in the window, or import-labels --complete)."
+def restore_round(project: Project, number: int, progress: Progress = SILENT) -> Round:
+    """Goes back to an earlier model. It scores the open tiles; the next round starts from it."""
+    with project.job():
+        if (record := project.round(number)) is None:
+            raise LabelerError(f"{project.folder}: there is no round {number}.")
+        progress.advance("Loading the detector", 0.0)
+        model, scoring = model_of(project, record), Scoring(**record.scoring)
+        found, scores = _score_open_tiles(
+            project, model, scoring, record.training["seed"], progress
         )
-    if tiles_done:
-        return "Nothing to learn from: the finished tiles are all empty. Box at least one object."
-    return "Nothing to learn from: there are no labels. Box the objects in a tile and finish it."
+        results.publish(project, record.id, found, scores)
+        return record
 
 
-def _owners(found: Detections, pool: list[Tile], tile_size: float) -> np.ndarray:
-    """For each detection, the position in `pool` of the tile that holds its centre, or -1."""
-    positions = {(tile.scene, *tile.cell): index for index, tile in enumerate(pool)}
-    places = np.column_stack([found.frames, np.floor(found.boxes[:, :2] / tile_size)]).astype(int)
-    return np.array([positions.get(tuple(place), -1) for place in places.tolist()], int)
+def current_backbone(project: Project, wanted: str | None = None) -> tuple[str, list[str]]:
+    """The backbone for the next round, and what to tell the user if it isn't the one wanted."""
+    current = project.current_round()
+    wanted = wanted or (current.training["backbone"] if current else Training.backbone)
+    return (wanted, []) if is_available(wanted) else ("pillar", [f"{NO_SPCONV} Using pillar."])
+
+
+def model_of(project: Project, record: Round) -> "Detector":
+    from engine.detector.weights import load_model
+
+    return load_model(project.models / Path(record.model_file).name)
+
+
+def _starting_point(project: Project, training: Training, class_ids: Sequence[int]) -> "Start":
+    from engine.detector.warm_start import Donor, resume, starter
+
+    if training.fresh or (current := project.current_round()) is None:
+        return starter
+    try:
+        model = model_of(project, current)
+    except LabelerError:
+        return starter  # retraining is the cure for a damaged model
+    old = {key: index for index, key in enumerate(current.class_ids)}
+    shared = {index: old[key] for index, key in enumerate(class_ids) if key in old}
+    return resume(Donor(f"round {current.id}", model, shared))
+
+
+def _check(
+    project: Project, model: "Detector", taken: Snapshot, seed: int, progress: Progress
+) -> Accuracy:
+    from engine.detector.inference import best_boxes
+
+    places = [(tile.scene, tile.cell) for tile in taken.check_tiles]
+    found = best_boxes(model, project.scenes(), places, CHECK_MIN_SCORE, seed, progress)
+    return check_accuracy(
+        found, taken.class_ids, taken.check_tiles, taken.labels, project.tile_size
+    )
+
+
+def _score_open_tiles(
+    project: Project, model: "Detector", scoring: Scoring, seed: int, progress: Progress
+) -> tuple[Detections, dict[int, float]]:
+    from engine.detector.inference import Passes, run_passes
+
+    pool = [tile for tile in project.tiles() if tile.state is TileState.OPEN]
+    positions = {(tile.scene, tile.cell): index for index, tile in enumerate(pool)}
+    plan = Passes(scoring.passes, seed, MAX_BACKGROUND)
+    found = run_passes(model, project.scenes(), list(positions), plan, progress, "Scoring tiles")
+    places = zip(found.frames.tolist(), cells_of(found.boxes, project.tile_size), strict=True)
+    owners = np.array([positions.get(place, -1) for place in places], int)
+    scores = tile_scores(found, owners, len(pool), scoring, np.random.default_rng(seed))
+    progress.advance("Scoring tiles", 1.0)
+    return found, {tile.id: score for tile, score in zip(pool, scores.tolist(), strict=True)}

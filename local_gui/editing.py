@@ -1,13 +1,16 @@
 """The analyst's edits. Each is one undo step."""
 
 from dataclasses import replace
+from random import Random
 
 from engine.geometry.box import Box, wrap
 from engine.progress import counted
 from engine.project import edits
+from engine.project.class_edits import delete_class, merge_class
 from engine.project.edits import Edit
 from engine.project.records import Label, ObjectClass, Proposal, TileState
 from engine.selection import proposals
+from engine.selection.queue import draw_check_tile
 from local_gui.workspace import Item, Workspace
 
 FIRST_CLASS_NAME = "object"
@@ -107,13 +110,28 @@ def finish_tile(space: Workspace) -> None:
 
 def skip_tile(space: Workspace) -> None:
     assert space.tile
-    change = [edits.mark_tile(space.tile, TileState.SKIPPED, 0)]
+    change = [edits.mark_tile(space.tile, TileState.SKIPPED)]
     _leave(space, f"skip tile {space.tile.id}", change, f"Skipped tile {space.tile.id}.")
 
 
 def reopen_tile(space: Workspace) -> None:
     assert space.tile
-    space.commit(f"reopen tile {space.tile.id}", [edits.mark_tile(space.tile, TileState.OPEN, 0)])
+    space.commit(f"reopen tile {space.tile.id}", [edits.mark_tile(space.tile, TileState.OPEN)])
+
+
+def open_check_tile(space: Workspace) -> None:
+    if tile := draw_check_tile(space.queue, Random()):
+        space.commit("draw a check tile", [edits.mark_tile(tile, tile.state, check=True)], tile.id)
+    else:
+        space.message.emit("No open tile is left to draw.")
+
+
+def remove_class(space: Workspace, doomed: ObjectClass, heir: ObjectClass | None) -> None:
+    """The heir, if there is one, takes over its labels."""
+    if heir:
+        space.commit("merge two classes", merge_class(space.project, doomed, heir))
+    else:
+        space.commit("delete a class", delete_class(space.project, doomed))
 
 
 def add_class(space: Workspace, name: str) -> None:

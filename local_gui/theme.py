@@ -1,9 +1,9 @@
 """Colours, the style sheet and icons."""
 
-from functools import cache
-from importlib.resources import as_file, files
+from importlib.resources import files
 from string import Template
 
+from PySide6.QtCore import QDir
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
@@ -12,6 +12,7 @@ TEXT, MUTED, DISABLED, ACCENT, SELECTED = "#e3e8ef", "#98a3b3", "#5d6775", "#4fb
 
 
 def apply_theme(app: QApplication) -> None:
+    QDir.setSearchPaths("icons", [str(files("resources") / "icons")])
     app.setStyle("Fusion")
     role, palette = QPalette.ColorRole, QPalette(QColor(RAISED), QColor(WINDOW))
     palette.setColor(role.Base, BASE)
@@ -30,7 +31,5 @@ def apply_theme(app: QApplication) -> None:
     app.setWindowIcon(icon("app"))
 
 
-@cache
 def icon(name: str) -> QIcon:
-    with as_file(files("resources") / "icons" / f"{name}.svg") as path:
-        return QIcon(str(path))
+    return QIcon(f"icons:{name}.svg")

@@ -1,13 +1,15 @@
 """The page for labeling: toolbar, queue and model on the left, the tile, and boxes on the right."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QSizePolicy, QSplitter, QToolBar, QVBoxLayout, QWidget
 
 from engine.detector.settings import Training
 from engine.progress import Progress
 from engine.project.project import Project
-from engine.project.records import Proposal, Round
-from engine.rounds import run_round
+from engine.project.records import Proposal
+from engine.rounds import current_backbone, restore_round, run_round
 from engine.uncertainty.options import Scoring
 from local_gui.actions import Actions
 from local_gui.jobs import JobRunner, in_project
@@ -15,6 +17,7 @@ from local_gui.panels.box_panel import BoxPanel
 from local_gui.panels.class_panel import ClassPanel
 from local_gui.panels.proposal_panel import PassPanel, ProposalPanel
 from local_gui.panels.queue_panel import QueuePanel, state_name
+from local_gui.panels.rounds_dialog import RoundsDialog
 from local_gui.panels.training_panel import TrainingPanel
 from local_gui.panels.widgets import NumberField, button, text
 from local_gui.views.tile_view import TileView
@@ -34,6 +37,7 @@ class Workbench(QWidget):
     def __init__(self, space: Workspace, jobs: JobRunner) -> None:
         super().__init__()
         self.space, self.jobs = space, jobs
+        self.backbone, _ = current_backbone(space.project)
         self.view = TileView(space)
         self.commands = Actions(self, workbench_actions(self))
         self.queue = QueuePanel(space)
@@ -63,20 +67,41 @@ class Workbench(QWidget):
         self.setFocusProxy(self.view)
         self._refresh()
 
-    def retrain(self) -> None:
+    def retrain(self, seconds: float | None = None, fresh: bool = False) -> None:
         self.view.setFocus()  # takes in a number that was still being typed
-        folder, latest = self.space.project.folder, self.space.latest
-        training = Training(self.training.seconds.value(), seed=latest.id if latest else 0)
+        project, latest = self.space.project, self.space.latest
+        backbone, notes = current_backbone(project, self.backbone)
+        seconds, seed = seconds or self.training.seconds.value(), len(project.rounds())
+        training = Training(seconds, seed, backbone=backbone, fresh=fresh)
         scoring = Scoring(**latest.scoring) if latest else Scoring()
+        self.space.message.emit(" ".join(notes))
+        self._start(lambda opened, progress: str(run_round(opened, training, scoring, progress)))
+        self.training.expect(seconds)
 
-        def work(project: Project, progress: Progress) -> Round:
-            return run_round(project, training, scoring, progress)
+    def choose_backbone(self, name: str) -> None:
+        self.backbone = name
+        self._refresh()
 
-        self.jobs.start("round", in_project(folder, work), self._round_ended)
+    def choose_round(self) -> None:
+        assert self.space.latest
+        dialog = RoundsDialog(self, self.space.project.rounds(), self.space.latest.id)
+        if dialog.exec():
+            number = dialog.chosen.id
 
-    def _round_ended(self, record: Round) -> None:
+            def work(project: Project, progress: Progress) -> str:
+                return (
+                    f"The model of round {restore_round(project, number, progress).id} is in use."
+                )
+
+            self._start(work)
+        dialog.deleteLater()
+
+    def _start(self, work: Callable[[Project, Progress], str]) -> None:
+        self.jobs.start("round", in_project(self.space.project.folder, work), self._round_ended)
+
+    def _round_ended(self, report: str) -> None:
         self.space.reload()
-        self.space.message.emit(f"{record} The queue is in its new order.")
+        self.space.message.emit(f"{report} The queue is in its new order.")
 
     def _toolbar(self) -> QToolBar:
         bar = QToolBar(iconSize=QSize(18, 18))
@@ -111,6 +136,8 @@ class Workbench(QWidget):
             return "Drag along an object, from back to front. Right-drag pans. Esc stops drawing."
         if self.space.selected:
             return "Drag the box to move it, a square to resize it, the circle to turn it."
+        if self.space.tile and self.space.tile.is_check:
+            return "A check tile measures accuracy: the model's boxes are hidden. Box every object."
         if self.space.contents and self.space.contents.proposals:
             return "Tab goes through the proposals. B draws a box. Enter finishes the tile."
         return "Press B and box every object in the bright square, then press Enter."

@@ -4,6 +4,8 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
+from engine.detector import settings
+from engine.detector.settings import BACKBONES, THOROUGH_SECONDS
 from engine.project.records import Label, Proposal, TileState
 from local_gui import editing
 from local_gui.actions import Action
@@ -40,6 +42,13 @@ def workbench_actions(bench: "Workbench") -> list[Action]:
                       enabled=lambda: space.contents and is_available(mode, space.contents.patch),
                       checked=lambda: view.colouring is mode,
                       button=mode.value, starts_group=mode is Colouring.HEIGHT)
+
+    def backbone(name: str) -> Action:
+        available = settings.is_available(name)
+        title = f"{name.title()} Backbone" + ("" if available else " (Needs spconv)")
+        return Action(name, "Model", title,
+                      partial(bench.choose_backbone, name), enabled=lambda: available,
+                      checked=lambda: bench.backbone == name, starts_group=name == BACKBONES[0])
 
     def turn(name: str, title: str, key: str, degrees: float) -> Action:
         return Action(name, "Edit", title, partial(editing.turn, space, math.radians(degrees)),
@@ -82,6 +91,8 @@ def workbench_actions(bench: "Workbench") -> list[Action]:
                button="Skip", has_icon=True),
         Action("reopen", "Tile", "Reopen Tile", partial(editing.reopen_tile, space),
                enabled=lambda: not is_open()),
+        Action("check_tile", "Tile", "Label a Check Tile", partial(editing.open_check_tile, space),
+               ("C",)),
         Action("next_tile", "Tile", "Next in the List", lambda: bench.queue.step(1), ("PgDown",),
                starts_group=True, repeats=True),
         Action("previous_tile", "Tile", "Previous in the List", lambda: bench.queue.step(-1),
@@ -89,8 +100,15 @@ def workbench_actions(bench: "Workbench") -> list[Action]:
 
         Action("retrain", "Model", "Retrain", bench.retrain, ("F5",), lambda: not jobs.kind,
                button="Retrain  F5"),
+        Action("thorough", "Model", f"Train Thoroughly ({THOROUGH_SECONDS / 60:g} Minutes)",
+               partial(bench.retrain, THOROUGH_SECONDS), ("Ctrl+F5",), lambda: not jobs.kind),
+        Action("afresh", "Model", "Train Afresh", partial(bench.retrain, fresh=True),
+               enabled=lambda: space.latest and not jobs.kind),
         Action("stop", "Model", "Stop the Round", jobs.stop, ("Shift+F5",),
                lambda: jobs.kind == "round", button="Stop"),
+        Action("rounds", "Model", "Rounds…", bench.choose_round,
+               enabled=lambda: space.latest and not jobs.kind),
+        *map(backbone, BACKBONES),
         Action("accept", "Model", "Accept Proposal", partial(editing.accept, space), ("A",),
                on_proposal, button="Accept  A", starts_group=True),
         Action("reject", "Model", "Reject Proposal", partial(editing.reject, space), ("X",),

@@ -53,7 +53,7 @@ class Workspace(QObject):
         with project.db.transaction(write=False):
             self._version = project.outside_changes()
             self.tiles = {tile.id: tile for tile in project.tiles()}
-            self.queue, self.latest = queue(self.tiles.values()), project.last_round()
+            self.queue, self.latest = queue(self.tiles.values()), project.current_round()
             self._read_classes()
             imported, self._revision = self._revision != project.revision(), project.revision()
             if self.contents and not imported:
@@ -127,13 +127,18 @@ class Workspace(QObject):
         marks = [edit.after for edit in change if isinstance(edit.after, TileMark)]
         for mark in marks:
             tile = self.tiles[mark.id]
-            self.tiles[mark.id] = tile._replace(state=mark.state, newest_class=mark.newest_class)
+            self.tiles[mark.id] = tile._replace(
+                state=mark.state, newest_class=mark.newest_class, is_check=mark.is_check
+            )
         if marks:
             self.queue = queue(self.tiles.values())
         if tile_id and self.contents and tile_id != self.contents.tile_id:
             self.open_tile(tile_id)
-        if len(change) <= 2 and isinstance(change[-1].after, Label):
-            self.selected = change[-1].after
+        elif marks and self.contents:
+            self.contents.read_passes(self.latest)
+        touched = [edit.after for edit in change if isinstance(edit.after, Label)]
+        if len(touched) == 1:
+            self.selected = touched[0]
         self._read_boxes()
         if marks or any(isinstance(edit.before or edit.after, ObjectClass) for edit in change):
             self.queue_changed.emit()

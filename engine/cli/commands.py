@@ -53,13 +53,13 @@ def import_labels(arguments: Namespace) -> None:
 
     if arguments.undo == bool(arguments.paths):
         raise LabelerError("Give either the files to import, or --undo.")
-    if arguments.within and not arguments.complete:
-        raise LabelerError("--within limits --complete, and needs it.")
+    if (arguments.within or arguments.hold_out) and not arguments.complete:
+        raise LabelerError("--within and --hold-out need --complete.")
     with _project(arguments) as project:
         if arguments.undo:
             return say(label_import.undo_label_import(project))
         report = label_import.import_labels(
-            project, arguments.paths, arguments.complete, arguments.within
+            project, arguments.paths, arguments.complete, arguments.within, arguments.hold_out
         )
     _finish(arguments, *(f"warning: {line}" for line in report.warnings), report)
     if report.change and arguments.complete:
@@ -67,12 +67,51 @@ def import_labels(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from engine.rounds import run_round
+    from engine.rounds import current_backbone, run_round
 
-    training = Training(arguments.seconds, arguments.seed, arguments.steps)
     with _project(arguments) as project:
+        backbone, notes = current_backbone(project, arguments.backbone)
+        training = Training(
+            arguments.seconds,
+            arguments.seed,
+            arguments.steps,
+            backbone=backbone,
+            fresh=arguments.fresh,
+        )
+        _finish(arguments, *notes)
         record = run_round(project, training, _scoring(arguments), arguments.progress)
     _finish(arguments, record)
+
+
+def rounds(arguments: Namespace) -> None:
+    with _project(arguments) as project:
+        if arguments.restore is not None:
+            from engine.rounds import restore_round
+
+            restore_round(project, arguments.restore, arguments.progress)
+            _finish(arguments, f"The model of round {arguments.restore} is in use.")
+        current, records = project.current_round(), project.rounds()
+    rows = [
+        {
+            "round": record.id,
+            "in_use": record == current,
+            "finished": record.finished,
+            "labels": record.labels,
+            "steps": record.steps,
+            "started_from": record.started_from,
+            "seed": record.training["seed"],
+            "backbone": record.training["backbone"],
+            "check_boxes": record.accuracy.boxes,
+            "check_ap50": record.accuracy.ap50,
+        }
+        | (
+            {"device": record.device, "settings": record.training | record.scoring}
+            if arguments.json
+            else {}
+        )
+        for record in records
+    ]
+    print_rows(rows, arguments.json)
 
 
 def queue(arguments: Namespace) -> None:

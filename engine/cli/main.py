@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from engine.cli import commands
 from engine.cli.terminal import TerminalProgress, say
-from engine.detector.settings import Training
+from engine.detector.settings import BACKBONES, THOROUGH_SECONDS, Training
 from engine.errors import LabelerError, describe
 from engine.uncertainty.options import AGGREGATES, MATCHINGS, METRICS, Scoring
 
@@ -77,13 +77,21 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", type=Path, nargs="*", metavar="FILE", help="box CSV")
     add("--complete", action="store_true", help="every object is boxed: mark the tiles done")
     add("--within", type=Path, nargs="+", default=[], metavar="CLOUD", help="limits --complete")
+    add("--hold-out", type=float, default=0.0, metavar="SHARE", help="of those, as check tiles")
     add("--undo", action="store_true", help="take back the latest import of labels")
 
     add = command("train", commands.train, "run one round: train, then score every open tile")
     add("--seconds", type=float, default=Training.seconds, metavar="N", help="of training (30)")
+    add("--thorough", dest="seconds", action="store_const", const=THOROUGH_SECONDS, help="300 s")
+    add("--fresh", action="store_true", help="don't start from the current model")
+    add("--backbone", choices=BACKBONES, help="default: the current model's, or pillar")
     add("--steps", type=int, metavar="N", help="train N steps instead, so that a seed repeats")
     add("--passes", type=int, default=Scoring.passes, metavar="T", help="default: %(default)s")
     _scoring_options(add)
+
+    add = command("rounds", commands.rounds, "list the rounds, or go back to one")
+    add("--restore", type=int, metavar="N", help="use this round's model, and score with it")
+    _json_option(add)
 
     _json_option(command("queue", commands.queue, "list the open tiles in order"))
 

@@ -25,6 +25,8 @@ def print_rows(rows: Sequence[Mapping[str, Any]], as_json: bool) -> None:
 
 
 def _shown(value: object) -> str:
+    if value is None:
+        return "-"
     return str(round(value, 5) if isinstance(value, float) else value)
 
 

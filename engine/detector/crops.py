@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from engine.detector.coder import STRIDE, anchor_positions
 from engine.detector.examples import UNSURE, Examples
+from engine.detector.pasting import cut_out, paste
 from engine.detector.spec import Spec, Symmetry
 from engine.geometry.box import reach
 from engine.survey.scene import Area, Scene
@@ -18,7 +19,9 @@ from engine.survey.store import Cell
 CROP_CELLS = 64
 NEAR_OBJECT_SHARE = 0.6
 SCALE_JITTER = 0.1
-CACHED_POINTS = 30_000_000
+CLUTTER_TRIES = 24
+PASTED_OBJECTS = 3
+CACHED_POINTS = 25_000_000
 UNFINISHED = -1
 
 
@@ -52,10 +55,11 @@ class CropSampler:
         steps = anchor_positions(np.arange(CROP_CELLS // STRIDE), spec) - self.side / 2
         self.anchor_offsets = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=-1)
         self.heights = lru_cache(max(16, int(CACHED_POINTS / sizes.mean())))(self._read_heights)
+        self.cutouts = lru_cache(2000)(lambda index: cut_out(examples, index))
 
     def sample(self) -> Crop:
         scene, centre = self._pick_place()
-        angle, mirror = self.rng.uniform(0, 2 * math.pi), self.rng.choice((-1, 1))
+        angle, mirror = self.rng.uniform(0, 2 * math.pi), 1 if self.rng.random() < 0.5 else -1
         if self.unturned[:-1].all():
             angle = angle // (math.pi / 2) * (math.pi / 2)
         scale, stretch = self.rng.uniform(1 - SCALE_JITTER, 1 + SCALE_JITTER, 2)
@@ -71,7 +75,24 @@ class CropSampler:
         boxes[:, 6] = boxes[:, 6] * mirror + angle
         _square_to_axes(boxes, self.unturned[classes])
         points = self._points(scene, centre, matrix, stretch)
-        return Crop(points, boxes, classes, self._known(scene, centre, matrix))
+        crop = Crop(points, boxes, classes, self._known(scene, centre, matrix))
+        for _ in range(PASTED_OBJECTS):
+            crop = self._with_pasted_object(crop)
+        return crop
+
+    def _with_pasted_object(self, crop: Crop) -> Crop:
+        """Sets a labelled object down on free ground, so that it isn't known by its setting."""
+        index = self.objects[self._draw(self.object_odds)]
+        kind, box = self.examples.classes[index], self.examples.boxes[index].copy()
+        box[:2], box[6] = self.rng.uniform(0.1, 0.9, 2) * self.side, self.rng.uniform(0, math.tau)
+        gaps = np.hypot(*(crop.boxes[:, :2] - box[:2]).T) - reach(crop.boxes) - reach(box)
+        i, j = (box[:2] / (STRIDE * self.spec.cell)).astype(int)
+        if self.unturned[kind] or crop.known[i, j] <= kind or (gaps < 0).any():
+            return crop
+        points = paste(crop.points, self.cutouts(index), box, self.rng.uniform(0.4, 1.3))
+        if len(points) == 0:
+            return crop
+        return Crop(points, np.vstack([crop.boxes, box]), np.append(crop.classes, kind), crop.known)
 
     def _pick_place(self) -> tuple[Scene, np.ndarray]:
         if self.rng.random() < NEAR_OBJECT_SHARE:
@@ -81,7 +102,10 @@ class CropSampler:
             return scene, self.examples.boxes[index, :2] + offset
         key, cell = self.done[self._draw(self.tile_odds)]
         scene, points = self.examples.scenes[key], self.heights(key, cell)
-        return scene, np.add(scene.core(cell)[:2], points[self.rng.integers(len(points)), :2])
+        # Bare ground is learned in a few steps; clutter at an object's height takes the rest.
+        tries = points[self.rng.integers(len(points), size=CLUTTER_TRIES)]
+        raised = np.abs(tries[:, 2] / self.spec.ceiling - 0.6) < 0.45
+        return scene, np.add(scene.core(cell)[:2], tries[raised.argmax(), :2])
 
     def _draw(self, odds: np.ndarray) -> int:
         return int(np.searchsorted(odds, self.rng.random() * odds[-1]))
@@ -99,7 +123,7 @@ class CropSampler:
         return points.compress(self.rng.random(len(points), np.float32) < kept, axis=0)
 
     def _known(self, scene: Scene, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-        inverse = matrix / abs(np.linalg.det(matrix))
+        inverse = matrix / (matrix[0] @ matrix[0])
         cells = np.floor((self.anchor_offsets @ inverse + centre) / scene.tile_size).astype(int)
         columns, rows = cells[..., 0], cells[..., 1]
         west, south = columns.min(), rows.min()

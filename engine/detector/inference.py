@@ -1,52 +1,84 @@
 """Stochastic passes over tiles, a block of neighbours at a time so that they share margins."""
 
 import copy
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.ndimage import maximum_filter
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from engine.detector.coder import anchor_positions, decode
-from engine.detector.network import CONTEXT_CELLS, GRID_MULTIPLE, Detector, place
-from engine.detector.pillars import pillarise
+from engine.detector.backbone import CONTEXT_CELLS, GRID_MULTIPLE
+from engine.detector.coder import STRIDE, anchor_positions, decode
+from engine.detector.device import place, reporting_memory
+from engine.detector.dropout import Dropout
+from engine.detector.grouping import Grouped
+from engine.detector.network import Detector
+from engine.detector.spec import Symmetry
+from engine.geometry.box import align, wrap
 from engine.geometry.overlap import nms
 from engine.progress import Progress
 from engine.survey.scene import Area, Scene
 from engine.survey.store import Cell
 from engine.uncertainty.detections import Detections
+from engine.uncertainty.merging import Merged, merge
 
 BLOCK_CELLS = 384
 NMS_IOU = 0.15
+FAINTEST = 0.02  # a pass keeps boxes below the cut, since they count towards the mean score
+NEAR_CELLS = 6
+POSITIONS_PER_OBJECT = 24
 RIM = 2.0  # metres beyond the wanted tiles in which an object may still be another pass's match
 
 
+class Passes(NamedTuple):
+    passes: int
+    seed: int
+    max_background: float
+    turned: bool = False  # each pass sees the ground a quarter turn on from the last
+
+
+@reporting_memory()
 def run_passes(
     model: Detector,
     scenes: Mapping[int, Scene],
     tiles: Sequence[tuple[int, Cell]],
-    passes: int,
-    max_background: float,
-    seed: int,
+    plan: Passes,
     progress: Progress,
+    stage: str,
 ) -> Detections:
     """Each pass's boxes in and just around the tiles, after NMS. `frames` are scene ids."""
     model = _folded(model)
     blocks = list(_blocks(scenes, tiles, model.spec.cell))
-    parts = []
+    dropout = Dropout(model.spec.dropout, np.random.default_rng(plan.seed))
+    parts: list[Detections] = []
     for index, (scene, area) in enumerate(blocks):
-        progress.advance("Scoring tiles", index / len(blocks))
+        progress.advance(stage, index / len(blocks))
         # Seeded by place, so that a block's result doesn't depend on which others are run.
-        place_key = [round(edge) % 2**32 for edge in area[:2]]
-        rng = np.random.default_rng([seed, *place_key])
+        dropout.rng = np.random.default_rng([plan.seed, *(round(e) % 2**32 for e in area[:2])])
         with torch.inference_mode():
-            parts += _block_passes(model, scene, area, passes, max_background, rng)
+            parts += _block_passes(model, scene, area, plan, dropout)
     found = Detections.join(parts, model.spec.classes)
-    return found[nms(found.boxes, found.objectness, NMS_IOU, found.frames * passes + found.passes)]
+    return found[
+        nms(found.boxes, found.objectness, NMS_IOU, found.frames * plan.passes + found.passes)
+    ]
+
+
+def best_boxes(
+    model: Detector,
+    scenes: Mapping[int, Scene],
+    tiles: Sequence[tuple[int, Cell]],
+    min_score: float,
+    seed: int,
+    progress: Progress,
+) -> Merged:
+    """The model's best answer: a pass for each quarter turn, merged."""
+    plan = Passes(4, seed, 1 - FAINTEST, turned=True)
+    return merge(
+        run_passes(model, scenes, tiles, plan, progress, "Detecting"), plan.passes, min_score
+    )
 
 
 def _blocks(
@@ -69,59 +101,82 @@ def _blocks(
 
 
 def _block_passes(
-    model: Detector,
-    scene: Scene,
-    area: Area,
-    passes: int,
-    max_background: float,
-    rng: np.random.Generator,
-) -> list[Detections]:
+    model: Detector, scene: Scene, area: Area, plan: Passes, dropout: Dropout
+) -> Iterator[Detections]:
     spec = model.spec
-    seen, pitch = area.grown(CONTEXT_CELLS * spec.cell - RIM / 2), GRID_MULTIPLE * spec.cell
-    seen = seen._replace(west=seen.west // pitch * pitch, south=seen.south // pitch * pitch)
-    shape = (
-        math.ceil((seen.east - seen.west) / pitch) * GRID_MULTIPLE,
-        math.ceil((seen.north - seen.south) / pitch) * GRID_MULTIPLE,
-    )
-    points = [np.zeros((0, 3), np.float32)]
+    seen, pitch = area.grown(CONTEXT_CELLS * spec.cell - RIM), GRID_MULTIPLE * spec.cell
+    corner = np.floor(np.divide(seen[:2], pitch)) * pitch
+    cells = np.ceil((seen[2:] - corner) / pitch).astype(int) * GRID_MULTIPLE
+    parts = [np.zeros((0, 3), np.float32)]
     for cell in scene.cells_in(seen):
-        west, south, *_ = scene.core(cell)
-        points.append(scene.tile_heights(cell, (west - seen.west, south - seen.south)))
-    pillars = pillarise([np.concatenate(points)], shape, spec)
-    if len(pillars.cells) == 0:
-        return []
-    encoded = model.encode(pillars)
+        west, south = scene.core(cell)[:2] - corner
+        parts.append(scene.tile_heights(cell, (west, south)))
+    points, extent = np.concatenate(parts), cells * spec.cell
 
-    results = []
-    for number in range(passes):
-        boxes, probabilities = _peaks(model, model.features(encoded, rng)[0], max_background)
-        boxes[:, :2] += seen[:2]
-        count = len(boxes)
-        found = Detections(boxes, probabilities, np.full(count, number), np.full(count, scene.id))
-        found = found[area.holds(boxes[:, 0], boxes[:, 1])]
-        ground = np.outer(scene.ground(found.boxes), np.arange(7) == 2)
-        results.append(replace(found, boxes=found.boxes + ground))
-    return results
+    for number in range(plan.passes):
+        turns = number % 4 * plan.turned
+        if number == 0 or plan.turned:
+            shape = np.roll(cells, turns).tolist()
+            grouped = model.backbone.group([_turned(points, extent, turns)], shape, spec)
+            if len(grouped.features) == 0:
+                return
+            encoded, near_points = model.encode(grouped), _near_points(grouped)
+        features = model.features(encoded, grouped, dropout)[0]
+        boxes, probabilities = _peaks(model, features, near_points, plan.max_background)
+        boxes = _turned(boxes, np.roll(extent, turns), -turns % 4)
+        boxes[:, 6] = wrap(boxes[:, 6] - turns * np.pi / 2)
+        unturned = np.array([a.symmetry == Symmetry.UNTURNED for a in spec.anchors])
+        along_axes = unturned[np.array(spec.class_anchors)[probabilities[:, :-1].argmax(axis=1)]]
+        boxes[along_axes] = align(boxes[along_axes], 0.0)
+        boxes[:, :2] += corner
+        inside = area.holds(boxes[:, 0], boxes[:, 1])
+        boxes, count = boxes[inside], inside.sum()
+        boxes[:, 2] += scene.ground(boxes)
+        yield Detections(
+            boxes, probabilities[inside], np.full(count, number), np.full(count, scene.id)
+        )
+
+
+def _turned(rows: np.ndarray, extent: np.ndarray, turns: int) -> np.ndarray:
+    """Turns the x and y of each row by quarter turns, keeping the rectangle's corner at 0."""
+    if turns == 0:
+        return rows
+    x, y, (width, depth) = rows[:, 0], rows[:, 1], extent.tolist()
+    result = rows.copy()
+    result[:, 0] = (depth - y, width - x, y)[turns - 1]
+    result[:, 1] = (x, depth - y, width - x)[turns - 1]
+    return result
+
+
+def _near_points(grouped: Grouped) -> np.ndarray:
+    """Which anchor positions have points nearby. A model can say anything of a void."""
+    _, columns, rows = grouped.shape
+    occupied = np.zeros(columns * rows, np.uint8)
+    occupied[grouped.pillars] = 1
+    grown = maximum_filter(occupied.reshape(columns, rows), 2 * NEAR_CELLS + 1)
+    return grown[::STRIDE, ::STRIDE]
 
 
 def _peaks(
-    model: Detector, features: Tensor, max_background: float
+    model: Detector, features: Tensor, near_points: np.ndarray, max_background: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The boxes and class vectors of the anchors that are surer than their neighbours."""
     columns, rows, _ = features.shape
-    background = model.background(features.flatten(0, 1)).T.reshape(-1, columns, rows)
-    anchors, i, j = (background < max_background).nonzero().T
-    padded = functional.pad(background, (1, 1, 1, 1), value=1.0)
-    steps = torch.arange(9, device=model.device)[:, None]
-    peak = background[anchors, i, j] <= padded[anchors, i + steps // 3, j + steps % 3].amin(dim=0)
-    anchors, i, j = anchors[peak], i[peak], j[peak]
+    background = model.background(features.flatten(0, 1)).T.reshape(-1, columns, rows).cpu().numpy()
+    anchors, i, j = np.nonzero((background < max_background) & near_points)
+    padded = np.pad(background, ((0, 0), (1, 1), (1, 1)), constant_values=1)
+    steps, own = np.arange(9)[:, None], background[anchors, i, j]
+    peaks = np.flatnonzero(own <= padded[anchors, i + steps // 3, j + steps % 3].min(axis=0))
+    # A barely trained model fires everywhere, but only so many objects fit on the ground.
+    peaks = peaks[np.argsort(own[peaks], kind="stable")[: columns * rows // POSITIONS_PER_OBJECT]]
+    anchors, i, j = anchors[peaks], i[peaks], j[peaks]
 
-    probabilities = model.logits(features[i, j], anchors).cpu().double().softmax(dim=1).numpy()
-    codes = model.codes(features[i, j], anchors).cpu().double().numpy()
-    positions = anchor_positions(torch.stack([i, j], dim=1).cpu().numpy(), model.spec)
-    return decode(
-        codes, positions, np.array(model.spec.anchors)[anchors.cpu().numpy()]
-    ), probabilities
+    chosen = features.flatten(0, 1)[torch.from_numpy(i * rows + j).to(model.device)]
+    kinds = torch.from_numpy(anchors).to(model.device)
+    probabilities = model.logits(chosen, kinds).cpu().double().softmax(dim=1).numpy()
+    codes = model.codes(chosen, kinds).cpu().double().numpy()
+    positions = anchor_positions(np.column_stack([i, j]), model.spec)
+    return decode(codes, positions, np.array(model.spec.anchors)[anchors]), probabilities
 
 
 def _folded(model: Detector) -> Detector:

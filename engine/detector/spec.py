@@ -8,9 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.detector.examples import UNSURE, Examples
+from engine.detector.settings import Training
 
 SLICES = 8
 CELLS_ACROSS_NARROWEST = 7
+MIN_CELLS_ACROSS = 4
+CELL_PER_SPACING = 0.5
 CELLS_ALONG_LONGEST = 56
 SHARED_ANCHOR_IOU = 0.55
 
@@ -37,6 +40,7 @@ class Spec:
     anchors: tuple[Anchor, ...]
     class_anchors: tuple[int, ...]  # each class's anchor
     dropout: float
+    backbone: str
 
     @property
     def classes(self) -> int:
@@ -53,21 +57,24 @@ class Spec:
         return cls(**fields)
 
 
-def spec_for(examples: Examples, dropout: float) -> Spec:
+def spec_for(examples: Examples, settings: Training) -> Spec:
     """Each class's median box is an anchor; classes of nearly one size share theirs."""
     anchors: list[Anchor] = []
     class_anchors = [0] * examples.class_count
     counts = np.bincount(examples.classes[examples.classes != UNSURE])
     for index in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
         own = _median_anchor(examples.of_class(index))
-        likeness = [_likeness(own, anchor) for anchor in anchors]
+        likeness = [footprint_likeness(own, anchor) for anchor in anchors]
         if max(likeness, default=0) < SHARED_ANCHOR_IOU:
             anchors.append(own)
             likeness.append(1.0)
         class_anchors[index] = int(np.argmax(likeness))
 
+    narrowest = min(anchor.width for anchor in anchors)
     cell = max(
-        min(anchor.width for anchor in anchors) / CELLS_ACROSS_NARROWEST,
+        narrowest / CELLS_ACROSS_NARROWEST,
+        # Pillars much finer than the points cost time and show nothing more.
+        min(CELL_PER_SPACING * examples.spacing(), narrowest / MIN_CELLS_ACROSS),
         max(anchor.length for anchor in anchors) / CELLS_ALONG_LONGEST,
         0.05,
     )
@@ -76,7 +83,14 @@ def spec_for(examples: Examples, dropout: float) -> Spec:
         for boxes in map(examples.of_class, np.flatnonzero(counts).tolist())
     ]
     ceiling = max(1.4 * float(max(tops)), 0.5)
-    return Spec(round(cell, 3), round(ceiling, 2), tuple(anchors), tuple(class_anchors), dropout)
+    return Spec(
+        round(cell, 3),
+        round(ceiling, 2),
+        tuple(anchors),
+        tuple(class_anchors),
+        settings.dropout,
+        settings.backbone,
+    )
 
 
 def _median_anchor(boxes: np.ndarray) -> Anchor:
@@ -92,7 +106,7 @@ def _median_anchor(boxes: np.ndarray) -> Anchor:
     )
 
 
-def _likeness(a: Anchor, b: Anchor) -> float:
+def footprint_likeness(a: Anchor, b: Anchor) -> float:
     """The IoU of the footprints when laid on each other."""
     shared = min(a.length, b.length) * min(a.width, b.width)
     return (a.symmetry == b.symmetry) * shared / (a.length * a.width + b.length * b.width - shared)

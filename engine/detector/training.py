@@ -2,27 +2,28 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 
 from engine.detector.crops import CROP_CELLS, CropSampler
+from engine.detector.device import place, reporting_memory
+from engine.detector.dropout import Dropout
 from engine.detector.examples import Examples
 from engine.detector.loss import detection_loss
-from engine.detector.network import Detector, place
-from engine.detector.pillars import pillarise
+from engine.detector.network import Detector
+from engine.detector.optimiser import Optimiser
 from engine.detector.settings import Training
 from engine.detector.spec import spec_for
 from engine.detector.targets import assign
+from engine.detector.warm_start import Start, inherit, starter
 from engine.errors import LabelerError
 from engine.progress import Progress
 
 BATCH = 8
-LEARNING_RATE = 6e-3
-WEIGHT_DECAY = 0.05
 WARM_UP = 0.03
 LOSS_POINTS = 120
+MIN_POINTS = 16  # for batch norm
 
 
 @dataclass(frozen=True)
@@ -30,39 +31,35 @@ class Trained:
     model: Detector
     steps: int
     losses: list[tuple[float, float]]
+    started_from: str
 
 
-def train(examples: Examples, settings: Training, progress: Progress) -> Trained:
+@reporting_memory()
+def train(
+    examples: Examples, settings: Training, progress: Progress, start: Start = starter
+) -> Trained:
+    """`start` picks the model that the new one begins from, if there is one."""
     rng = np.random.default_rng(settings.seed)
-    spec = spec_for(examples, settings.dropout)
+    spec = spec_for(examples, settings)
     model = Detector(spec)
     model.initialise(torch.Generator().manual_seed(int(rng.integers(2**32))))
+    if donor := start(spec):
+        inherit(model, donor)
     place(model).train()
     sampler = CropSampler(examples, spec, rng)
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in model.parameters() if p.dim() > 1]},
-        {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(
-        groups,
-        betas=(0.9, 0.98),
-        weight_decay=WEIGHT_DECAY,
-        fused=True,
-    )
+    optimiser = Optimiser(model, donor is not None)
+    dropout = Dropout(spec.dropout, rng)
 
     def step(done: float) -> float:
-        for group in optimiser.param_groups:
-            group["lr"] = LEARNING_RATE * min(0.1 + done / WARM_UP, 1 - done)
         crops = [sampler.sample() for _ in range(BATCH)]
-        pillars = pillarise([crop.points for crop in crops], (CROP_CELLS, CROP_CELLS), spec)
-        if len(pillars.cells) < 2:  # batch norm needs two
+        grouped = model.backbone.group(
+            [crop.points for crop in crops], (CROP_CELLS, CROP_CELLS), spec
+        )
+        if len(grouped.features) < MIN_POINTS:
             return np.nan
-        features = model.features(model.encode(pillars), rng)
+        features = model.features(model.encode(grouped), grouped, dropout)
         loss = detection_loss(model, features, assign(crops, spec))
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 5.0, foreach=True)
-        optimiser.step()
+        optimiser.step(loss, min(0.1 + done / WARM_UP, 1 - done))
         return loss.item()
 
     # The first step loads and compiles code, which is no part of the budget.
@@ -84,4 +81,4 @@ def train(examples: Examples, settings: Training, progress: Progress) -> Trained
         raise LabelerError("The finished tiles hold too few points to learn from.")
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise LabelerError("Training diverged. Look for boxes of absurd size, and retrain.")
-    return Trained(model.eval(), steps, losses)
+    return Trained(model.eval(), steps, losses, donor.name if donor else "scratch")

@@ -1,12 +1,17 @@
 """Rotated IoU and non-maximum suppression, at a cost that follows the number of neighbours."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from scipy.spatial import cKDTree
 
+from engine.errors import LabelerError
 from engine.geometry.box import reach
+
+MAX_PAIRS = 20_000_000
 
 
 class Overlaps(NamedTuple):
@@ -30,15 +35,30 @@ def overlaps(
     """Every pair that intersects. With `groups`, only boxes of the same whole number can meet."""
     if len(a) == 0 or len(b) == 0:
         return Overlaps(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
-    radius = reach(a).max() + reach(b).max()
     groups = groups or (np.zeros(len(a)), np.zeros(len(b)))
-    tree_a, tree_b = (
-        cKDTree(np.column_stack([boxes[:, :2], group * (2 * radius + 1)]))
-        for boxes, group in zip((a, b), groups, strict=True)
-    )
-    near = tree_a.sparse_distance_matrix(tree_b, radius, output_type="ndarray")
-    found = Overlaps(near["i"], near["j"], _paired_iou(a[near["i"]], b[near["j"]], from_top))
-    return found.where(found.iou > 0)
+    spacing = 2 * (reach(a).max() + reach(b).max()) + 1
+    parts, budget = [], MAX_PAIRS
+    for (rows_a, tree_a, reach_a), (rows_b, tree_b, reach_b) in product(
+        _by_size(a, groups[0] * spacing), _by_size(b, groups[1] * spacing)
+    ):
+        if len(a) * len(b) > MAX_PAIRS:
+            budget -= tree_a.count_neighbors(tree_b, reach_a + reach_b)
+        if budget < 0:
+            raise LabelerError(f"The boxes are too crowded: over {MAX_PAIRS:,} pairs lie together.")
+        near = tree_a.sparse_distance_matrix(tree_b, reach_a + reach_b, output_type="ndarray")
+        i, j = rows_a[near["i"]], rows_b[near["j"]]
+        iou = _paired_iou(a, b, i, j, from_top)
+        parts.append(Overlaps(i, j, iou).where(iou > 0))
+    return Overlaps(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _by_size(boxes: np.ndarray, levels: np.ndarray) -> Iterator[tuple[np.ndarray, cKDTree, float]]:
+    """A tree for each band of sizes, so that one huge box doesn't widen every search."""
+    reaches = reach(boxes)
+    bands = np.floor(np.log2(reaches.clip(min=1)) / 2)
+    for band in np.unique(bands):
+        rows = np.flatnonzero(bands == band)
+        yield rows, cKDTree(np.column_stack([boxes[rows, :2], levels[rows]])), reaches[rows].max()
 
 
 def nms(
@@ -58,11 +78,13 @@ def nms(
 
 
 @njit(cache=True, nogil=True)
-def _paired_iou(a: np.ndarray, b: np.ndarray, from_top: bool) -> np.ndarray:
-    result = np.zeros(len(a))
+def _paired_iou(
+    a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray, from_top: bool
+) -> np.ndarray:
+    result = np.zeros(len(i))
     polygon, spare = np.empty((16, 2)), np.empty((16, 2))
-    for k in range(len(a)):
-        p, q = a[k], b[k]
+    for k in range(len(i)):
+        p, q = a[i[k]], b[j[k]]
         shared = _shared_area(p, q, polygon, spare)
         size_p, size_q = p[3] * p[4], q[3] * q[4]
         if not from_top:

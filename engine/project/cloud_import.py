@@ -148,8 +148,8 @@ class _Importer:
         )
         self.project.db.many(
             "INSERT INTO tiles (scene, col, row, structure, terrain_file, terrain_row)"
-            " VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
-            " ON CONFLICT DO UPDATE SET structure = ?4, terrain_file = ?5, terrain_row = ?6",
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET structure = excluded.structure,"
+            " terrain_file = excluded.terrain_file, terrain_row = excluded.terrain_row",
             ((scene.id, *cell, value, *scene.terrain[cell]) for cell, value in structure.items()),
         )
 

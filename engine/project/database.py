@@ -15,7 +15,7 @@ BOX_COLUMNS = ", ".join(f"{name} REAL NOT NULL" for name in Box._fields)
 # Step N takes a project from format N to N + 1. A released step never changes; add another.
 MIGRATIONS = (
     f"""
-    CREATE TABLE project (tile_size REAL NOT NULL);
+    CREATE TABLE project (tile_size REAL NOT NULL, current_round INTEGER);
     CREATE TABLE scenes (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, shared INTEGER NOT NULL,
         crs TEXT NOT NULL, xy_unit REAL NOT NULL, z_unit REAL NOT NULL, meridian REAL);
@@ -28,6 +28,7 @@ MIGRATIONS = (
         id INTEGER PRIMARY KEY, scene INTEGER NOT NULL REFERENCES scenes,
         col INTEGER NOT NULL, row INTEGER NOT NULL,
         state TEXT NOT NULL DEFAULT 'open', newest_class INTEGER NOT NULL DEFAULT 0,
+        is_check INTEGER NOT NULL DEFAULT 0,
         points INTEGER NOT NULL DEFAULT 0, structure INTEGER NOT NULL, score REAL,
         terrain_file TEXT NOT NULL, terrain_row INTEGER NOT NULL, UNIQUE (scene, col, row));
     CREATE TABLE runs (

@@ -68,8 +68,9 @@ def new_class(project: Project, name: str) -> Edit:
     return Edit(None, ObjectClass(None, name.strip(), min(PALETTE, key=taken.count)))
 
 
-def mark_tile(tile: Tile, state: TileState, newest_class: int) -> Edit:
-    return Edit(tile.mark, TileMark(tile.id, state, newest_class if state is TileState.DONE else 0))
+def mark_tile(tile: Tile, state: TileState, newest_class: int = 0, check: bool = False) -> Edit:
+    """A check tile stays one."""
+    return Edit(tile.mark, TileMark(tile.id, state, newest_class, check or tile.is_check))
 
 
 def to_json(change: Change) -> str:

@@ -1,9 +1,11 @@
 """Adds boxes from files to a project, as one change that can be undone."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
@@ -32,11 +34,22 @@ class LabelImport:
 
 
 def import_labels(
-    project: Project, paths: Sequence[Path], complete: bool = False, within: Sequence[Path] = ()
+    project: Project,
+    paths: Sequence[Path],
+    complete: bool = False,
+    within: Sequence[Path] = (),
+    hold_out: float = 0.0,
 ) -> LabelImport:
-    """Any bad row stops the whole import. `complete` marks tiles done, all or `within` clouds."""
+    """Any bad row stops the whole import. `complete` marks tiles done, all or `within` clouds.
+
+    The share `hold_out` of those tiles become check tiles.
+    """
+    if not 0 <= hold_out < 1:
+        raise LabelerError("The share to hold out must be at least 0 and below 1.")
     files = {path: read_boxes(path) for path in paths}
-    return add_labels(project, files, _tiles_within(project, within) if within else None, complete)
+    return add_labels(
+        project, files, _tiles_within(project, within) if within else None, complete, hold_out
+    )
 
 
 def add_labels(
@@ -44,6 +57,7 @@ def add_labels(
     files: Mapping[Path, Sequence[BoxRecord]],
     tiles: Sequence[Tile] | None,
     complete: bool,
+    hold_out: float = 0.0,
 ) -> LabelImport:
     if not project.scenes():
         raise LabelerError(f"{project.folder}: import point clouds before their labels.")
@@ -73,7 +87,10 @@ def add_labels(
         if complete:
             newest = project.newest_class()
             chosen = project.tiles() if tiles is None else tiles
-            marks = [edits.mark_tile(tile, TileState.DONE, newest) for tile in chosen]
+            # Only open tiles can be held out: a model may already have learned from a done one.
+            unseen = [tile.id for tile in chosen if tile.state is TileState.OPEN]
+            held = set(Random(0).sample(unseen, math.ceil(hold_out * len(unseen))))
+            marks = [edits.mark_tile(t, TileState.DONE, newest, t.id in held) for t in chosen]
             result.change += edits.apply(project, [m for m in marks if m.before != m.after])
         if result.change:
             insert = "INSERT INTO label_imports VALUES (NULL, ?)"

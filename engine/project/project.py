@@ -11,7 +11,16 @@ from filelock import FileLock, Timeout
 
 from engine.errors import LabelerError
 from engine.project.database import FORMAT_VERSION, Database
-from engine.project.records import Label, ObjectClass, Proposal, Record, Round, Tile, TileState
+from engine.project.records import (
+    Accuracy,
+    Label,
+    ObjectClass,
+    Proposal,
+    Record,
+    Round,
+    Tile,
+    TileState,
+)
 from engine.survey.coordinates import CoordinateSystem
 from engine.survey.scene import Area, Scene, TerrainRef
 from engine.survey.store import ArrayFolder, Run
@@ -55,7 +64,7 @@ class Project:
         check_vacant(folder)
         folder.mkdir(parents=True, exist_ok=True)
         database = Database(folder / DATABASE_NAME, create=True)
-        database.rows("INSERT INTO project VALUES (?)", tile_size)
+        database.rows("INSERT INTO project VALUES (?, NULL)", tile_size)
         database.close()
         return cls(folder)
 
@@ -169,9 +178,15 @@ class Project:
         build: Any = kind.from_row
         return [build(row) for row in self.db.rows(sql, *values)]
 
-    def last_round(self) -> Round | None:
-        rows = self.db.rows("SELECT * FROM rounds ORDER BY id DESC LIMIT 1")
-        return Round(rows[0][0], rows[0][1], **json.loads(rows[0][2])) if rows else None
+    def rounds(self) -> list[Round]:
+        return self._rounds("")
+
+    def round(self, number: int) -> Round | None:
+        return next(iter(self._rounds("WHERE id = ?", number)), None)
+
+    def current_round(self) -> Round | None:
+        """The round whose model is in use: the latest, unless the analyst went back."""
+        return next(iter(self._rounds("WHERE id = (SELECT current_round FROM project)")), None)
 
     def summary(self) -> dict[str, Any]:
         with self.db.transaction(write=False):
@@ -189,6 +204,7 @@ class Project:
                 "tile_size_m": self.tile_size,
                 "tiles": sum(states.values()),
                 **{f"tiles_{state}": states.get(state, 0) for state in TileState},
+                "check_tiles": self.db.value("SELECT count(*) FROM tiles WHERE is_check"),
                 "labels": sum(counts.values()),
                 "classes": {item.name: counts.get(key, 0) for key, item in self.classes().items()},
                 "rounds": self.db.value("SELECT count(*) FROM rounds"),
@@ -210,12 +226,19 @@ class Project:
             for tile in tiles
         ]
 
+    def _rounds(self, where: str, *values: object) -> list[Round]:
+        rounds = []
+        for key, file, text in self.db.rows(f"SELECT * FROM rounds {where} ORDER BY id", *values):
+            fields = json.loads(text)
+            rounds.append(Round(key, file, **fields | {"accuracy": Accuracy(**fields["accuracy"])}))
+        return rounds
+
     def _tiles(self, where: str, *values: object) -> list[Tile]:
-        columns = "id, scene, col, row, state, newest_class, points, structure, score"
+        columns = "id, scene, col, row, state, newest_class, is_check, points, structure, score"
         states = {state.value: state for state in TileState}
         return [
-            Tile(key, scene, (column, row), states[state], *rest)
-            for key, scene, column, row, state, *rest in self.db.rows(
+            Tile(key, scene, (column, row), states[state], newest, bool(check), *rest)
+            for key, scene, column, row, state, newest, check, *rest in self.db.rows(
                 f"SELECT {columns} FROM tiles {where} ORDER BY id", *values
             )
         ]

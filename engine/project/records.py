@@ -82,18 +82,19 @@ class TileMark:
     """The part of a tile that the analyst sets. A done tile speaks of classes up to the newest."""
 
     TABLE: ClassVar = "tiles"
-    COLUMNS: ClassVar = ("state", "newest_class")
+    COLUMNS: ClassVar = ("state", "newest_class", "is_check")
 
     id: int
     state: TileState
-    newest_class: int = 0
+    newest_class: int
+    is_check: bool
 
     def to_row(self) -> tuple[Any, ...]:
-        return self.id, self.state.value, self.newest_class
+        return self.id, self.state.value, self.newest_class, self.is_check
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
-        return cls(row[0], TileState(row[1]), row[2])
+        return cls(row[0], TileState(row[1]), row[2], bool(row[3]))
 
 
 Record = ObjectClass | Label | Proposal | TileMark
@@ -105,13 +106,28 @@ class Tile(NamedTuple):
     cell: Cell
     state: TileState
     newest_class: int
+    is_check: bool  # kept out of training, to measure accuracy
     points: int
     structure: int
     score: float | None  # None until a round has scored it
 
     @property
     def mark(self) -> TileMark:
-        return TileMark(self.id, self.state, self.newest_class)
+        return TileMark(self.id, self.state, self.newest_class, self.is_check)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """On the done check tiles. `ap50` is by 3D IoU, and None if they hold no box."""
+
+    tiles: int
+    boxes: int
+    ap50: float | None
+
+    def __str__(self) -> str:
+        if self.ap50 is None:
+            return "no boxes in them" if self.tiles else "none"
+        return f"AP50 {self.ap50:.2f} on {counted(self.boxes, 'box', 'boxes')}"
 
 
 @dataclass(frozen=True)
@@ -124,6 +140,9 @@ class Round:
     tiles_done: int
     tiles_scored: int
     steps: int
+    started_from: str
+    device: str
+    accuracy: Accuracy
     training: dict[str, Any]
     scoring: dict[str, Any]
     losses: list[tuple[float, float]]  # seconds, loss
@@ -133,4 +152,4 @@ class Round:
             f"Round {self.id} learned from {counted(self.labels, 'label')} in "
             f"{counted(self.tiles_done, 'tile')} "
             f"and scored {counted(self.tiles_scored, 'open tile')}."
-        )
+        ) + (f" Check tiles: {self.accuracy}." if self.accuracy.tiles else "")

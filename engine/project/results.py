@@ -2,40 +2,40 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 
 from engine.project.project import Project
 from engine.project.records import Round
-from engine.survey.scene import Area
+from engine.survey.scene import Area, cells_of
 from engine.uncertainty.detections import Detections
 
 MODEL_ENDING = ".safetensors"
 
 
-def publish_round(
-    project: Project, record: Round, found: Detections, scores: Mapping[int, float]
-) -> Round:
-    """Replaces the scores and passes in one step. `found.frames` are scene ids."""
+def add_round(project: Project, record: Round) -> int:
     fields = {k: v for k, v in asdict(record).items() if k not in ("id", "model_file")}
+    insert = "INSERT INTO rounds VALUES (NULL, ?, ?) RETURNING id"
+    return project.db.value(insert, record.model_file, json.dumps(fields))
+
+
+def publish(project: Project, number: int, found: Detections, scores: Mapping[int, float]) -> None:
+    """Puts a round in use, with its scores and passes, in one step. `frames` are scene ids."""
     table = np.column_stack([found.passes, found.boxes, found.probabilities]).astype("<f8")
-    cells = np.floor(found.boxes[:, :2] / project.tile_size).astype(int)
-    members: dict[tuple[int, ...], list[int]] = {}
-    for index, place in enumerate(np.column_stack([found.frames, cells]).tolist()):
-        members.setdefault(tuple(place), []).append(index)
+    members: dict[tuple[int, int, int], list[int]] = {}
+    for index, cell in enumerate(cells_of(found.boxes, project.tile_size)):
+        members.setdefault((int(found.frames[index]), *cell), []).append(index)
     db = project.db
     with db.transaction():
-        insert = "INSERT INTO rounds VALUES (NULL, ?, ?) RETURNING id"
-        number = db.value(insert, record.model_file, json.dumps(fields))
+        db.rows("UPDATE project SET current_round = ?", number)
         db.rows("DELETE FROM passes")
         db.many(
             "INSERT INTO passes VALUES (?, ?, ?, ?)",
             ((*place, table[rows].tobytes()) for place, rows in members.items()),
         )
         db.rows("UPDATE tiles SET score = NULL WHERE score IS NOT NULL")
-        db.many("UPDATE tiles SET score = ?2 WHERE id = ?1", scores.items())
-    return replace(record, id=number)
+        db.many("UPDATE tiles SET score = ? WHERE id = ?", ((s, t) for t, s in scores.items()))
 
 
 def remove_unused_models(project: Project) -> None:

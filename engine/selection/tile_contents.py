@@ -23,11 +23,13 @@ class TileContents:
         self.proposals: list[Proposal] = []
         self.passes = Detections.join([], classes=1)
         self._merged: list[Proposal] = []
-        self.read_passes(project.last_round())
+        self.read_passes(project.current_round())
         self.read_boxes()
 
     def read_passes(self, latest: Round | None) -> None:
-        if latest:
+        """A check tile is labelled without sight of the model's boxes."""
+        self.passes, self._merged = Detections.join([], classes=1), []
+        if latest and not self._project.tile(self.tile_id).is_check:
             self.passes = passes_in(self._project, latest, self.scene.id, self.patch.area)
             self._merged = merged_proposals(self.passes, latest)
 

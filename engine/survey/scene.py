@@ -36,6 +36,12 @@ class Area(NamedTuple):
         return (x >= self.west) & (x < self.east) & (y >= self.south) & (y < self.north)
 
 
+def cells_of(xy: np.ndarray, tile_size: float) -> list[Cell]:
+    """The cell that holds each row's x and y."""
+    columns, rows = np.floor(xy[:, :2] / tile_size).astype(np.int64).T.tolist()
+    return list(zip(columns, rows, strict=True))
+
+
 class TerrainRef(NamedTuple):
     """Where a tile's terrain is: a raster of its core and one cell around, indexed [x, y]."""
 
@@ -78,9 +84,7 @@ class Scene:
     terrain: dict[Cell, TerrainRef] = field(default_factory=dict)
 
     def cells_of(self, xy: np.ndarray) -> list[Cell]:
-        """The cell that holds each row's x and y."""
-        columns, rows = np.floor(xy[:, :2] / self.tile_size).astype(np.int64).T.tolist()
-        return list(zip(columns, rows, strict=True))
+        return cells_of(xy, self.tile_size)
 
     def core(self, cell: Cell) -> Area:
         west, south = cell[0] * self.tile_size, cell[1] * self.tile_size

@@ -77,17 +77,18 @@ ROOFS = ((0.62, 0.33, 0.24), (0.4, 0.4, 0.44), (0.72, 0.7, 0.66))
 
 def make_object(name: str, box: Box, rng: np.random.Generator) -> list[Shape]:
     if rng.random() < DARK_SHARE:
-        paint = Material((0.1, 0.1, 0.12), 0.06, echo=rng.uniform(0.15, 0.45))
+        paint = Material((0.1, 0.1, 0.12), 0.06, echo=rng.uniform(0.06, 0.5))
     else:
         paint = Material(PAINTS[rng.integers(len(PAINTS))], rng.uniform(0.2, 0.9), echo=0.95)
     shapes: list[Shape] = []
+    styling = rng.uniform(0.5, 1.6, 3) * (box.dx, box.dx, box.dy)
     for part in KINDS[name].parts:
         x, y = box.from_local((((part.start + part.end) / 2 - 0.5) * box.dx, 0))
         z = box.bottom + (part.bottom + part.top) / 2 * box.dz
         length, height = (part.end - part.start) * box.dx, (part.top - part.bottom) * box.dz
         piece = Box(x, y, z, length, part.width * box.dy, height, box.yaw)
-        slopes = part.front * box.dx, part.back * box.dx, part.sides * box.dy
-        shapes.append(Solid(piece, paint, *slopes, part.bow * box.dx))
+        front, back, sides = (part.front, part.back, part.sides) * styling
+        shapes.append(Solid(piece, paint, front, back, sides, part.bow * box.dx))
     return shapes
 
 
@@ -102,12 +103,25 @@ def make_building(box: Box, rng: np.random.Generator) -> list[Shape]:
 
 
 def make_tree(box: Box, rng: np.random.Generator) -> list[Shape]:
-    leaves, crown = _leaves(rng), box._replace(z=box.z + 0.15 * box.dz, dz=0.7 * box.dz)
-    shapes: list[Shape] = [Foliage(crown, leaves, rng.uniform(0.6, 1.6))]
-    for offset in rng.uniform(-0.28, 0.28, (2, 3)) * crown[3:6]:
-        bough = Box(*(np.multiply(crown, (1, 1, 1, 0.6, 0.6, 0.6, 1)) + np.pad(offset, (0, 4))))
-        shapes.append(Foliage(bough, leaves, 0.7))
+    """A crown with a few boughs that make it lumpy, all within the box."""
+    leaves, depth = _leaves(rng), box.dz * rng.uniform(0.35, 0.75)
+    crown, openness = box._replace(z=box.top - depth / 2, dz=depth), rng.uniform(0.6, 3.5)
+    shapes: list[Shape] = [Foliage(crown, leaves, 1.5 * openness)]
+    for offset in rng.uniform(-0.22, 0.22, (3, 3)) * crown[3:6]:
+        bough = np.multiply(crown, (1, 1, 1, 0.55, 0.55, 0.55, 1)) + np.pad(offset, (0, 4))
+        shapes.append(Foliage(Box(*bough), leaves, 0.6 * openness))
     return shapes
+
+
+def make_scrub(box: Box, rng: np.random.Generator) -> list[Shape]:
+    """Thin undergrowth, through which most pulses reach the ground."""
+    return [Foliage(box._replace(z=box.bottom, dz=2 * box.dz), _leaves(rng), rng.uniform(1, 4))]
+
+
+def make_wall(box: Box, rng: np.random.Generator) -> list[Shape]:
+    """Also a bin or a cabinet."""
+    footed = box._replace(z=box.z - 0.25, dz=box.dz + 0.5)
+    return [Solid(footed, Material((0.6, 0.58, 0.55), rng.uniform(0.3, 0.6)))]
 
 
 def make_bush(box: Box, rng: np.random.Generator) -> list[Shape]:

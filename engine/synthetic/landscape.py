@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +16,31 @@ FREE, PAVED, TAKEN = range(3)
 PLAN_CELL = 0.5
 
 
+class Mix(NamedTuple):
+    """How many of each there are in a hectare."""
+
+    yards: float
+    hamlets: float
+    parked_rows: float
+    woods: float
+    hedgerows: float
+    clutter: float
+    trees: float = 0.0
+
+
+COUNTRY = Mix(yards=0.5, hamlets=0.6, parked_rows=0, woods=0.22, hedgerows=1.3, clutter=16)
+TOWN = Mix(yards=1, hamlets=3, parked_rows=4, woods=0.3, hedgerows=7, clutter=170)
+FOREST = Mix(yards=0, hamlets=0.1, parked_rows=0, woods=0, hedgerows=0, clutter=60, trees=330)
+
+
 class Landscape:
     """Positions run from 0 to `width` and `depth`, in metres."""
 
-    def __init__(self, width: float, depth: float, rng: np.random.Generator) -> None:
+    def __init__(self, width: float, depth: float, rng: np.random.Generator, mix: Mix) -> None:
         self.width, self.depth, self.rng = width, depth, rng
         self.shapes: list[Shape] = []
         self.objects: list[tuple[str, Box]] = []
+        self.trees: list[Box] = []
         plan_shape = math.ceil(width / PLAN_CELL) + 1, math.ceil(depth / PLAN_CELL) + 1
         self._use = np.zeros(plan_shape, np.uint8)
         self._paved = np.zeros(plan_shape, bool)
@@ -39,13 +58,15 @@ class Landscape:
 
         hectares = width * depth / 10_000
         roads = [self._road() for _ in range(max(round(hectares**0.5 / 1.6), 1))]
-        for count, build in ((0.5, self._yard), (0.6, self._hamlet)):
+        for count, build in ((mix.yards, self._yard), (mix.hamlets, self._hamlet)):
             for _ in range(math.ceil(count * hectares)):
                 build(self._beside(roads[rng.integers(len(roads))]))
         for per_hectare, scatter in (
-            (0.22, self._wood),
-            (1.3, self._hedgerow),
-            (16, self._clutter),
+            (mix.parked_rows, self._parked_row),
+            (mix.woods, self._wood),
+            (mix.hedgerows, self._hedgerow),
+            (mix.clutter, self._clutter),
+            (mix.trees, self._tree),
         ):
             for _ in range(math.ceil(per_hectare * hectares)):
                 scatter(self._anywhere())
@@ -106,6 +127,18 @@ class Landscape:
             for offset in rng.uniform(-13, 13, (6, 2)):
                 self._clutter(self._at(plot, offset[0], offset[1]))
 
+    def _parked_row(self, site: Box) -> None:
+        """Nose to tail along a kerb, or side by side, often against a wall."""
+        rng, along = self.rng, 0.0
+        turn = rng.choice((0, 0, math.pi / 2, math.pi / 3))
+        for _ in range(rng.integers(1, 9)):
+            self._vehicle(
+                self._at(site, along, 0, turn + rng.normal(0, 0.04)), self._kind(light=True)
+            )
+            along += rng.uniform(2.3, 3.2) / math.sin(turn) if turn else rng.uniform(5, 7.5)
+        wall = rng.uniform((along, 0.2, 0.8), (along + 6, 0.5, 2.2))
+        self._put(catalogue.make_wall, self._at(site, along / 2, 3.6 if turn else 1.8), wall)
+
     def _wood(self, site: Box) -> None:
         spread = self.rng.uniform(12, 30, 2)
         for ahead, left in self.rng.normal(0, spread, (round(spread.prod() / 5), 2)):
@@ -129,8 +162,11 @@ class Landscape:
             (catalogue.make_hedge, (3.5, 1.4, 1.2), (6, 2.2, 2.4)),
             (catalogue.make_pile, (2.5, 1.4, 0.9), (7, 2.8, 2.2)),
             (catalogue.make_building, (3, 2.2, 2), (6.5, 3.6, 3)),
+            (catalogue.make_wall, (3, 0.2, 0.7), (18, 0.5, 2.2)),
+            (catalogue.make_wall, (0.5, 0.5, 0.7), (2.6, 1.6, 1.7)),
+            (catalogue.make_scrub, (3, 3, 0.4), (10, 7, 2.6)),
         ]
-        choice = self.rng.choice(6, p=(0.25, 0.25, 0.08, 0.07, 0.05, 0.3))
+        choice = self.rng.choice(9, p=(0.2, 0.18, 0.06, 0.05, 0.05, 0.08, 0.08, 0.1, 0.2))
         if choice == len(makers):
             return self._tree(site)
         make, smallest, largest = makers[choice]
@@ -138,10 +174,15 @@ class Landscape:
 
     def _tree(self, site: Box) -> None:
         """Only the trunk needs free ground, so crowns overhang roads and what is parked there."""
-        width = self.rng.uniform(4, 11)
-        size = np.array([width, width * self.rng.uniform(0.8, 1), width * self.rng.uniform(1.3, 2)])
-        if self._claim(site._replace(dx=1.5, dy=1.5), FREE):
-            self.shapes += catalogue.make_tree(self._standing(site, size), self.rng)
+        rng = self.rng
+        width = 2 + 10 * rng.beta(1.6, 2.6)
+        size = np.array(
+            [*width * rng.uniform(0.85, 1.15, 2), rng.uniform(2, 9) + width * rng.uniform(0.7, 1.4)]
+        )
+        box = self._standing(site._replace(yaw=0.0), size)
+        if self._claim(box._replace(dx=0.45 * width, dy=0.45 * width), FREE):
+            self.trees.append(box)
+            self.shapes += catalogue.make_tree(box, rng)
 
     def _vehicle(self, site: Box, name: str) -> None:
         size = KINDS[name].size * self.rng.normal(1, (0.06, 0.03, 0.05))

@@ -7,7 +7,8 @@ import numpy as np
 
 from engine.formats.box_csv import BoxRecord
 from engine.formats.cloud import Chunk, Cloud, Georeference
-from engine.synthetic.landscape import Landscape
+from engine.geometry.box import Box
+from engine.synthetic.landscape import COUNTRY, Landscape, Mix
 from engine.synthetic.scanner import Strip
 
 # Far from the origin, like a real map, and on the corner of a tile.
@@ -18,12 +19,15 @@ HEADINGS = (0.1, 1.72)
 @dataclass(frozen=True)
 class SimulatedSurvey:
     cloud: Cloud
-    boxes: list[BoxRecord]
+    boxes: list[BoxRecord]  # of the seven classes
+    trees: list[BoxRecord]
 
 
-def simulate(seed: int, width: float, depth: float, density: float = 14.0) -> SimulatedSurvey:
+def simulate(
+    seed: int, width: float, depth: float, density: float = 14.0, mix: Mix = COUNTRY
+) -> SimulatedSurvey:
     """`width` and `depth` are in metres, and `density` in pulses for each square metre."""
-    land = Landscape(width, depth, np.random.default_rng(seed))
+    land = Landscape(width, depth, np.random.default_rng(seed), mix)
 
     def strips() -> Iterator[Chunk]:
         for number, heading in enumerate(HEADINGS):
@@ -31,11 +35,13 @@ def simulate(seed: int, width: float, depth: float, density: float = 14.0) -> Si
             chunk = Strip(land, heading, density / len(HEADINGS), rng).returns()
             yield replace(chunk, x=chunk.x + EAST, y=chunk.y + NORTH)
 
-    identity = f"simulated {seed} {width} {depth} {density}"
+    identity = f"simulated {seed} {width} {depth} {density} {mix}"
     cloud = Cloud(
         "simulated survey", identity, round(width * depth * density), Georeference(), strips
     )
-    boxes = [
-        BoxRecord(name, box._replace(x=box.x + EAST, y=box.y + NORTH)) for name, box in land.objects
-    ]
-    return SimulatedSurvey(cloud, boxes)
+
+    def record(name: str, box: Box) -> BoxRecord:
+        return BoxRecord(name, box._replace(x=box.x + EAST, y=box.y + NORTH))
+
+    boxes = [record(name, box) for name, box in land.objects]
+    return SimulatedSurvey(cloud, boxes, [record("tree", box) for box in land.trees])

@@ -27,14 +27,15 @@ class ClassPanel(Panel):
         self.list.itemClicked.connect(self._choose)
         self.list.itemDoubleClicked.connect(self._rename)
 
-        self.add, self.rename, self.recolour = (
-            QAction(title, self) for title in ("Add", "Rename", "Colour")
+        self.add, self.rename, self.recolour, self.remove = (
+            QAction(title, self) for title in ("Add", "Rename", "Colour", "Remove")
         )
         self.add.triggered.connect(self._add)
         self.rename.triggered.connect(self._rename)
         self.recolour.triggered.connect(self._recolour)
+        self.remove.triggered.connect(self._remove)
         self.body.addWidget(self.list)
-        self.body.addLayout(row(button(self.add), button(self.rename), button(self.recolour)))
+        self.body.addLayout(row(*map(button, (self.add, self.rename, self.recolour, self.remove))))
         space.classes_changed.connect(self._refresh)
         self._refresh()
 
@@ -58,8 +59,8 @@ class ClassPanel(Panel):
                 line.setForeground(column, QColor(MUTED))
             if key == self.space.current_class:
                 self.list.setCurrentItem(line)
-        self.rename.setEnabled(bool(classes))
-        self.recolour.setEnabled(bool(classes))
+        for action in (self.rename, self.recolour, self.remove):
+            action.setEnabled(bool(classes))
 
     def _choose(self, line: QTreeWidgetItem) -> None:
         self.space.choose_class(list(self.space.classes)[self.list.indexOfTopLevelItem(line)])
@@ -74,6 +75,21 @@ class ClassPanel(Panel):
         name, confirmed = QInputDialog.getText(self, "Rename the class", "Name:", text=before.name)
         if confirmed:
             editing.change_class(self.space, before, replace(before, name=name.strip()))
+
+    def _remove(self) -> None:
+        doomed = self._current
+        others = [item for item in self.space.classes.values() if item != doomed]
+        heirs = {f"Merge them into {item.name}": item for item in others}
+        choice, confirmed = QInputDialog.getItem(
+            self,
+            "Remove the class",
+            "What becomes of its boxes?",
+            [*heirs, "Delete them"],
+            0,
+            False,
+        )
+        if confirmed:
+            editing.remove_class(self.space, doomed, heirs.get(choice))
 
     def _recolour(self) -> None:
         before = self._current

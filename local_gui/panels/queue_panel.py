@@ -19,7 +19,9 @@ SCORE_COLUMN = 1
 
 
 def state_name(tile: Tile, space: Workspace) -> str:
-    return "second look" if needs_second_look(tile, max(space.classes, default=0)) else tile.state
+    if needs_second_look(tile, max(space.classes, default=0)):
+        return "second look"
+    return f"{tile.state}, check" if tile.is_check else tile.state.value
 
 
 class QueueModel(QAbstractTableModel):
@@ -91,7 +93,7 @@ class QueuePanel(Panel):
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         header.setSectionsClickable(False)
         header.setSectionResizeMode(SCORE_COLUMN, QHeaderView.ResizeMode.Stretch)
-        for column, widest in ((0, "100000"), (2, "second look")):
+        for column, widest in ((0, "100000"), (2, "done, check_")):
             header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 12)
 
         table.pressed.connect(self._open)

@@ -28,10 +28,10 @@ class TrainingPanel(Panel):
 
         self.status = text(role="hint", wrap=True)
         self.status.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.status.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
+        self.status.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         self.bar = QProgressBar(maximum=1000, textVisible=False)
         self.plot = pg.PlotWidget(background=BASE, enableMenu=False)
-        self.plot.setFixedHeight(130)
+        self.plot.setFixedHeight(124)
         self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.plot.setMouseEnabled(False, False)
         self.plot.hideButtons()
@@ -57,6 +57,9 @@ class TrainingPanel(Panel):
         space.round_changed.connect(self._show_latest)
         self._show_latest()
 
+    def expect(self, seconds: float) -> None:
+        self.plot.setXRange(0, seconds, padding=0.01)
+
     def _start(self) -> None:
         if self.jobs.kind == "round":
             self._draw([])
@@ -75,11 +78,10 @@ class TrainingPanel(Panel):
             latest = self.space.latest
             self.bar.reset()
             self._draw(latest.losses if latest else [])
+            self.expect(latest.losses[-1][0] if latest else Training.seconds)
             self.status.setText(str(latest or "No model yet. Finish a few tiles, then press F5."))
 
     def _draw(self, losses: list[tuple[float, float]]) -> None:
         self._losses = losses
         self.curve.setData([seconds for seconds, _ in losses], [value for _, value in losses])
-        running = self.jobs.kind == "round" or not losses
-        self.plot.setXRange(0, self.seconds.value() if running else losses[-1][0], padding=0)
         self.plot.setYRange(0, max((value for _, value in losses), default=1))

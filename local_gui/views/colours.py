@@ -7,10 +7,10 @@ import numpy as np
 from engine.survey.scene import Area, Patch
 
 BACKGROUND = (16, 19, 24)
-MARGIN_BRIGHTNESS = 0.45
+MARGIN_BRIGHTNESS = 0.52
 # Metres above ground. Most of the ramp is spent on the heights of vehicles.
 HEIGHT_RAMP = {
-    0.0: (52, 60, 84),
+    0.0: (64, 73, 100),
     0.5: (48, 104, 156),
     1.2: (56, 168, 188),
     2.0: (146, 218, 190),

@@ -57,16 +57,27 @@ def paint_box(
     selected: bool,
 ) -> None:
     pixels, width = camera.project(corners(as_array([box]))[0]), 2.5 if selected else 1.6
+    pen = QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
     if style == Qt.PenStyle.SolidLine:
         _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2))
-    _wireframe(painter, camera, pixels, QPen(QColor(colour), width, style), 0.15 * selected)
+        _wireframe(painter, camera, pixels, pen, fill=0.2)
+    else:
+        # A dark line under the dashes, or the passes beneath would close their gaps.
+        _wireframe(painter, camera, pixels, QPen(SHADOW, width))
+        _wireframe(painter, camera, pixels, pen)
     # A chevron on the roof points to the front.
     front, centre = (pixels[4] + pixels[7]) / 2, pixels[4:].mean(axis=0)
     back = (centre - front) * min(box.dy / box.dx, 1) * 0.6
     painter.setPen(QPen(QColor(colour), 1.2))
     painter.drawPolyline(polygon(np.array([pixels[4] + back, front, pixels[7] + back])))
     if caption:
-        paint_tag(painter, caption, QColor(colour), centre[0], pixels[:, 1].min() - 14)
+        # Below the box when the turning handle is above it.
+        y = (
+            pixels[:, 1].max() + 16
+            if selected and front[1] < centre[1]
+            else pixels[:, 1].min() - 16
+        )
+        paint_tag(painter, caption, QColor(colour), centre[0], y)
 
 
 def paint_tag(painter: QPainter, text: str, colour: QColor, x: float, y: float) -> None:
@@ -98,7 +109,7 @@ def _wireframe(
     painter: QPainter, camera: Camera, pixels: np.ndarray, pen: QPen, fill: float = 0.0
 ) -> None:
     if camera.elevation < 1.55:
-        painter.setPen(QPen(pen.color(), pen.widthF() * 0.6, pen.style()))
+        painter.setPen(QPen(pen.color(), pen.widthF() * 0.6, pen.style(), pen.capStyle()))
         painter.drawLines([QLineF(*pixels[a], *pixels[b]) for a, b in UNDERSIDE])
     tint = QColor(pen.color())
     tint.setAlphaF(fill)

@@ -1,0 +1,62 @@
+"""Muon for the convolutions and AdamW for the rest. Both decay the weights."""
+
+import torch
+from torch import Tensor, nn
+
+ADAM_RATE = 6e-3
+MUON_RATE = 0.02
+FINE_TUNING_SHARE = 0.5
+MOMENTUM = 0.9
+WEIGHT_DECAY = 0.05
+MAX_GRADIENT_NORM = 5.0
+# The quintic Newton-Schulz iteration of Muon (Jordan et al., 2024).
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+ITERATIONS = 4
+
+
+class Optimiser:
+    def __init__(self, model: nn.Module, fine_tuning: bool) -> None:
+        self._share = FINE_TUNING_SHARE if fine_tuning else 1.0
+        self._parameters = list(model.parameters())
+        self._kernels = [p for p in self._parameters if p.dim() > 2]
+        self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
+        rest = [p for p in self._parameters if p.dim() <= 2]
+        self._adam = torch.optim.AdamW(
+            [p for p in rest if p.dim() > 1],
+            betas=(0.9, 0.98),
+            weight_decay=WEIGHT_DECAY,
+            fused=True,
+        )
+        self._adam.add_param_group(
+            {"params": [p for p in rest if p.dim() == 1], "weight_decay": 0.0}
+        )
+
+    def step(self, loss: Tensor, pace: float) -> None:
+        """`pace` is the share of the full learning rate to use."""
+        pace *= self._share
+        for parameter in self._parameters:
+            parameter.grad = None
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
+        for group in self._adam.param_groups:
+            group["lr"] = ADAM_RATE * pace
+        self._adam.step()
+        with torch.no_grad():
+            for kernel, momentum in zip(self._kernels, self._momenta, strict=True):
+                if kernel.grad is not None:
+                    momentum.lerp_(kernel.grad, 1 - MOMENTUM)
+                    ahead = kernel.grad.lerp(momentum, MOMENTUM)
+                    update = _orthogonalised(ahead.flatten(1)).view(kernel.shape)
+                    kernel.mul_(1 - MUON_RATE * pace * WEIGHT_DECAY).sub_(
+                        update, alpha=MUON_RATE * pace
+                    )
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Pushes the singular values towards 1. torch's own Muon does so in bfloat16, slow on a CPU."""
+    a, b, c = NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(ITERATIONS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix

@@ -1,0 +1,54 @@
+"""Trains the starter weights in resources/starters/, on simulated scenes alone.
+
+usage: python scripts/train_starters.py objects|crowns [--steps N]
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from engine.cli.terminal import TerminalProgress
+from engine.detector.settings import Training
+from engine.detector.training import train
+from engine.detector.warm_start import starter_name
+from engine.detector.weights import save_model
+from engine.project.cloud_import import import_clouds
+from engine.project.label_import import add_labels
+from engine.project.project import Project
+from engine.selection.snapshot import snapshot
+from engine.synthetic.landscape import FOREST, TOWN
+from engine.synthetic.survey import simulate
+
+STARTERS = Path(__file__).parents[1] / "resources" / "starters"
+FIRST_SEED = 9000  # clear of the demo's, the tests' and the benchmarks'
+DENSITIES = {"objects": (3, 6, 9, 12, 12, 16, 16, 22, 30, 40) * 2, "crowns": (2, 3, 4, 6, 9, 16)}
+SIDE = 256.0
+STEPS = {"objects": 14_000, "crowns": 5_000}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=DENSITIES)
+    parser.add_argument("--steps", type=int)
+    arguments = parser.parse_args()
+    crowns = arguments.kind == "crowns"
+    with TemporaryDirectory() as folder, Project.create(Path(folder)) as project:
+        records = []
+        for seed, density in enumerate(DENSITIES[arguments.kind], FIRST_SEED):
+            mix = FOREST._replace(trees=FOREST.trees * (1 + seed % 3) / 2) if crowns else TOWN
+            survey, scene = simulate(seed, SIDE, SIDE, density, mix), str(seed)
+            import_clouds(project, [survey.cloud], scene_name=scene)
+            records += [replace(r, scene=scene) for r in (survey.trees if crowns else survey.boxes)]
+        add_labels(project, {Path("simulated"): records}, None, complete=True)
+        settings = Training(steps=arguments.steps or STEPS[arguments.kind])
+        with TerminalProgress() as progress:
+            model = train(snapshot(project).examples, settings, progress, lambda _: None).model
+    target = STARTERS / starter_name(model.spec)
+    target.unlink(missing_ok=True)
+    save_model(model, target)
+    print(f"{target.name}: {len(records):,} boxes, {model.spec}")
+
+
+if __name__ == "__main__":
+    main()
