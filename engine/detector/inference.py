@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from engine.detector.backbone import CONTEXT_CELLS, GRID_MULTIPLE
-from engine.detector.coder import STRIDE, anchor_positions, decode
+from engine.detector.coder import CODE_SIZE, STRIDE, anchor_positions, decode
 from engine.detector.device import place, reporting_memory
 from engine.detector.dropout import Dropout
 from engine.detector.grouping import Grouped
@@ -29,6 +29,7 @@ BLOCK_CELLS = 384
 NMS_IOU = 0.15
 FAINTEST = 0.02  # a pass keeps boxes below the cut, since they count towards the mean score
 NEAR_CELLS = 6
+VOTE = 2
 POSITIONS_PER_OBJECT = 24
 RIM = 2.0  # metres beyond the wanted tiles in which an object may still be another pass's match
 
@@ -174,8 +175,14 @@ def _peaks(
     chosen = features.flatten(0, 1)[torch.from_numpy(i * rows + j).to(model.device)]
     kinds = torch.from_numpy(anchors).to(model.device)
     probabilities = model.logits(chosen, kinds).cpu().double().softmax(dim=1).numpy()
-    codes = model.codes(chosen, kinds).cpu().double().numpy()
-    positions = anchor_positions(np.column_stack([i, j]), model.spec)
+    # The neighbouring anchors see the same object, and vote on its box.
+    u, v = (i + steps // 3 - 1).clip(0, columns - 1), (j + steps % 3 - 1).clip(0, rows - 1)
+    around = features.flatten(0, 1)[torch.from_numpy((u * rows + v).ravel()).to(model.device)]
+    votes = model.codes(around, kinds.repeat(9)).cpu().double().numpy().reshape(9, -1, CODE_SIZE)
+    weights = ((1 - background[anchors, u, v]) ** VOTE)[..., None].astype(float) if VOTE else (steps == 4)[..., None] * np.ones((9, len(i), 1))
+    weights /= weights.sum(axis=0)
+    codes = (votes * weights).sum(axis=0)
+    positions = anchor_positions((np.stack([u, v], axis=-1) * weights).sum(axis=0), model.spec)
     return decode(codes, positions, np.array(model.spec.anchors)[anchors]), probabilities
 
 

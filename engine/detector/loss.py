@@ -11,6 +11,7 @@ from engine.detector.targets import Targets
 
 BOX_WEIGHT = 1.5
 HEADING_WEIGHT = 0.1
+GOOD_IOU = 0.7
 # Background this sure adds under a millionth to the focal loss, so it needs no gradient.
 EASY_BACKGROUND = 0.99
 
@@ -37,7 +38,9 @@ def detection_loss(model: Detector, features: Tensor, targets: Targets) -> Tenso
     absent = torch.arange(classes + 1, device=model.device) < known[:, None]
     log_nothing = log_p.masked_fill(absent, -torch.inf).logsumexp(dim=1)
 
-    quality = functional.pad(tensor(targets.quality), (0, len(negatives)))
+    codes, true_codes = model.codes(rows[: len(positives)], positives % anchors), tensor(targets.codes)
+    fit = (_rough_iou(codes.detach(), true_codes) / GOOD_IOU).clamp(max=1)
+    quality = functional.pad(tensor(targets.quality) * fit, (0, len(negatives)))
     truth = functional.pad(tensor(targets.classes, torch.long), (0, len(negatives)))
     log_true = log_p.gather(1, truth[:, None])[:, 0]
     # The focal factor is the squared gap to the target, which is (1 - p)² for a hard label.
@@ -48,9 +51,16 @@ def detection_loss(model: Detector, features: Tensor, targets: Targets) -> Tenso
 
     code_weights = np.ones(CODE_SIZE)
     code_weights[HEADING] = HEADING_WEIGHT
-    codes = model.codes(rows[: len(positives)], positives % anchors)
-    errors = functional.smooth_l1_loss(codes, tensor(targets.codes), reduction="none", beta=0.05)
+    errors = functional.smooth_l1_loss(codes, true_codes, reduction="none", beta=0.05)
     box = (errors * tensor(targets.weights[:, None] * code_weights)).sum()
     return focal / max(targets.quality.sum() / 4, 4.0) + BOX_WEIGHT * box / max(
         targets.weights.sum(), 2.0
     )
+
+
+def _rough_iou(a: Tensor, b: Tensor) -> Tensor:
+    """Of the footprints that two codes stand for, as if they were square anchors and unturned."""
+    size_a, size_b = (a[:, 3:5] / 2).clamp(-3, 3).exp(), (b[:, 3:5] / 2).exp()
+    shared = ((size_a + size_b) / 2 - (a[:, :2] - b[:, :2]).abs() / 2).clamp(min=0.01)
+    shared = shared.minimum(size_a).minimum(size_b).prod(dim=1)
+    return shared / (size_a.prod(dim=1) + size_b.prod(dim=1) - shared)

@@ -14,6 +14,7 @@ from engine.detector.settings import require_backbone
 from engine.detector.spec import Spec
 
 OBJECT_PRIOR = 0.005
+BF16 = 1
 
 
 def _backbone(name: str) -> Backbone:
@@ -56,7 +57,8 @@ class Detector(nn.Module):
 
     def features(self, encoded: Tensor, grouped: Grouped, dropout: Dropout) -> Tensor:
         """One stochastic pass. Shape (samples, x, y, channels), at the anchors' positions."""
-        return self.backbone(dropout(encoded), grouped).permute(0, 2, 3, 1)
+        with torch.autocast("cpu", enabled=bool(BF16)):
+            return self.backbone(dropout(encoded), grouped).permute(0, 2, 3, 1).float()
 
     def background(self, features: Tensor) -> Tensor:
         """Shape (rows, anchors): the probability of background, for each row of features."""

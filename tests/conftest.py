@@ -1,0 +1,104 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from engine.cli.main import main
+from tests.samples import HEADER, box_line, field, write_las, write_lines, write_survey
+
+SHARED = Path(__file__).parents[2] / "shared"
+COMMAND = str(Path(sys.executable).with_name("local-labeler"))
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def run(*words):
+    return main([str(word) for word in words], open_window=lambda _: 0)
+
+
+class CommandLine:
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def attempt(self, *words):
+        self._capsys.readouterr()
+        return Result(run(*words), *self._capsys.readouterr())
+
+    def __call__(self, *words):
+        result = self.attempt(*words)
+        assert result.status == 0, result.err
+        return result
+
+    def json(self, *words):
+        return json.loads(self(*words, "--json").out)
+
+    def refusal(self, *words):
+        """The one line that a failing command prints."""
+        result = self.attempt(*words)
+        assert result.status == 1
+        [line] = result.err.splitlines()
+        assert line.startswith("error: ")
+        return line
+
+
+@pytest.fixture
+def cli(capsys):
+    return CommandLine(capsys)
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    for kind in ("CONFIG", "DATA", "STATE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the real surveys in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Two open tiles of level ground, with one car that has no label yet."""
+    assert run("import", tmp_path / "project", write_las(tmp_path / "field.laz", field())) == 0
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def car_csv(tmp_path):
+    return write_lines(tmp_path / "car.csv", HEADER, box_line())
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory):
+    """Two simulated surveys with their true boxes: `seen` and `unseen`."""
+    folder = tmp_path_factory.mktemp("town")
+    write_survey(folder, "seen", 1, 128)
+    write_survey(folder, "unseen", 2, 96)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _trained(town):
+    project = town / "trained"
+    assert run("import", project, town / "seen.laz", "--scene", "seen") == 0
+    assert run("import-labels", project, town / "seen.csv", "--complete") == 0
+    assert run("import", project, town / "unseen.laz", "--scene", "unseen") == 0
+    assert run("train", project, "--steps", 150) == 0
+    return project
+
+
+@pytest.fixture
+def trained(_trained, tmp_path):
+    """After one round on the 16 tiles of `seen`, with the 9 tiles of `unseen` open."""
+    return Path(shutil.copytree(_trained, tmp_path / "trained"))

@@ -1,0 +1,88 @@
+"""What no command can show: the arithmetic, and what each kind of ground teaches."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from engine.detector.coder import decode, encode
+from engine.detector.crops import CROP_CELLS, UNFINISHED, Crop
+from engine.detector.examples import UNSURE
+from engine.detector.loss import detection_loss
+from engine.detector.network import Detector
+from engine.detector.spec import Anchor, Spec, Symmetry
+from engine.detector.targets import assign
+from engine.geometry.box import wrap
+from engine.geometry.overlap import overlaps
+from tests.samples import random_boxes
+
+SIDE = CROP_CELLS // 2
+SPEC = Spec(0.25, 3.0, (Anchor(4, 2, 1.5, Symmetry.OBLONG),), (0, 0), 0.2, "pillar")
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+@pytest.mark.parametrize(("kernel", "stride"), [((3, 3, 3), (1, 1, 1)), ((2, 2, 3), (2, 2, 3))])
+def test_sparse_convolution_equals_dense_in_outputs_and_gradients(request, threads, kernel, stride):
+    pytest.importorskip("spconv")
+    from engine.detector.sparse import Sites, SparseConvolution, find_rules
+
+    request.addfinalizer(lambda before=torch.get_num_threads(): torch.set_num_threads(before))
+    torch.set_num_threads(threads)
+    torch.manual_seed(0)
+    indices = (torch.rand(2, 48, 40, 9) < 0.4).nonzero()
+    rows = torch.randn(len(indices), 8, dtype=torch.double, requires_grad=True)
+    layer = SparseConvolution(8, 16, kernel).double()
+    torch.nn.init.normal_(layer.weight)
+    padding = (1, 1, 1) if stride == (1, 1, 1) else (0, 0, 0)
+    sites = Sites(indices.int().contiguous(), 2, [48, 40, 9])
+    rules = find_rules(sites, kernel, stride, padding, rows.device)
+
+    grid = rows.new_zeros(2, 48, 40, 9, 8).index_put(tuple(indices.T), rows)
+    dense = functional.conv3d(grid.movedim(4, 1), layer.weight, None, stride, padding)
+    expected = dense.movedim(1, 4)[tuple(rules.outputs.indices.long().T)]
+    found, upstream = layer(rows, rules), torch.randn_like(expected)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(out, (rows, layer.weight), upstream) for out in (found, expected))
+    )
+
+
+@pytest.mark.parametrize("symmetry", list(Symmetry))
+def test_a_box_comes_back_from_its_code(symmetry):
+    rng = np.random.default_rng(0)
+    boxes = random_boxes(rng, 100, spread=900)
+    boxes[:, 3:6] = -np.sort(-boxes[:, 3:6].clip(min=1))
+    boxes[:, 6] *= symmetry != Symmetry.UNTURNED
+    positions = boxes[:, :2] + rng.normal(0, 1, (100, 2))
+    anchors = np.tile([4, 2, 1.5, symmetry], (100, 1))
+    decoded = decode(encode(boxes, positions, anchors), positions, anchors)
+    pairs = overlaps(boxes, decoded)
+    np.testing.assert_allclose(pairs.iou[pairs.a == pairs.b], np.ones(100), atol=1e-6)
+    if symmetry == Symmetry.OBLONG:
+        np.testing.assert_allclose(wrap(decoded[:, 6] - boxes[:, 6]), 0, atol=1e-9)
+
+
+def lesson(known, boxes=(), classes=()):
+    """The loss's gradient on the class biases, and at each position, for a model in full doubt."""
+    torch.manual_seed(0)
+    model, features = Detector(SPEC), torch.zeros(1, SIDE, SIDE, 32, requires_grad=True)
+    torch.nn.init.zeros_(model.classifier.bias)
+    crop = Crop(np.zeros((0, 3)), np.reshape(boxes, (-1, 7)), np.array(classes, int), known)
+    detection_loss(model, features, assign([crop], SPEC)).backward()
+    return model.classifier.bias.grad, features.grad[0].abs().sum(dim=-1).numpy()
+
+
+def test_unfinished_ground_and_doubtful_boxes_teach_nothing():
+    known = np.full((SIDE, SIDE), 2)
+    known[:8] = UNFINISHED
+    _, taught = lesson(known, [10, 10, 1, 4, 2, 1.5, 0], [UNSURE])
+    assert not taught[:8].any()
+    assert not taught[16:24, 18:22].any()
+    assert taught[8:, :16].all()
+
+
+def test_a_tile_finished_before_a_class_existed_does_not_teach_it_as_background():
+    (old, new, background), _ = lesson(np.full((SIDE, SIDE), 1))
+    assert old > 0 > new == background
+    (old, new, background), _ = lesson(np.full((SIDE, SIDE), 2))
+    assert old == new > 0 > background

@@ -1,0 +1,168 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine.detector import settings
+from engine.evaluation.average_precision import Truth, mean_average_precision
+from engine.geometry.box import wrap
+from engine.geometry.overlap import overlaps
+from engine.project import edits
+from engine.project.class_edits import delete_class, merge_class
+from engine.project.project import Project
+from engine.uncertainty.merging import Merged
+from tests.samples import HEADER, boxes_in, random_boxes, read_rows, write_lines
+
+
+def ap50(truth_file, found_file):
+    """Whatever the class."""
+    truth, found = boxes_in(truth_file), boxes_in(found_file)
+    scores = np.array([float(row["score"]) for row in read_rows(found_file)])
+    none, nought = np.zeros(len(truth), int), np.zeros(len(found), int)
+    return mean_average_precision(
+        Truth(truth, none, none > 0, none), Merged(found, nought, scores, nought)
+    )
+
+
+def detect_unseen(cli, project, town, name="found.csv"):
+    cli("detect", project, town / "unseen.laz", "-o", project.parent / name)
+    return project.parent / name
+
+
+def test_the_model_finds_objects_and_their_fronts_on_other_ground(cli, trained, town):
+    before = cli.json("info", trained)
+    path = detect_unseen(cli, trained, town)
+    assert ap50(town / "unseen.csv", path) > 0.7
+    truth, found = boxes_in(town / "unseen.csv"), boxes_in(path)
+    pairs = overlaps(found, truth)
+    pairs = pairs.where(pairs.iou > 0.5)
+    assert np.mean(np.abs(wrap(found[pairs.a, 6] - truth[pairs.b, 6])) < 0.5) > 0.7
+    assert cli.json("info", trained) == before
+
+
+def test_a_round_scores_every_open_tile(cli, trained):
+    queue = cli.json("queue", trained)
+    scores = [row["score"] for row in queue]
+    assert [(row["scored"], row["scene"]) for row in queue] == [(True, "unseen")] * 9
+    assert scores == sorted(scores, reverse=True)
+    assert scores[0] > scores[-1]
+
+
+def test_a_seed_and_a_number_of_steps_repeat_exactly(cli, trained):
+    queues = []
+    for seed in (1, 1, 2):
+        cli("train", trained, "--fresh", "--steps", 5, "--seed", seed)
+        queues.append(cli.json("queue", trained))
+    assert queues[0] == queues[1] != queues[2]
+
+
+def test_the_analyst_can_go_back_to_an_earlier_model(cli, trained):
+    queue = cli.json("queue", trained)
+    cli("train", trained, "--steps", 5, "--seed", 4)
+    assert cli.json("queue", trained) != queue
+    rounds = cli.json("rounds", trained, "--restore", 1)
+    assert [(r["in_use"], r["seed"], r["started_from"]) for r in rounds] == [
+        (True, 0, "starter weights"),
+        (False, 4, "round 1"),
+    ]
+    assert cli.json("queue", trained) == queue
+
+
+@pytest.mark.parametrize("change", ["new", "merged", "deleted"])
+def test_a_warm_start_survives_a_change_of_classes(cli, trained, town, change):
+    with Project(trained) as project:
+        counts = project.class_counts()
+        rare, *_, common = sorted(project.classes().values(), key=lambda item: counts[item.id])
+        if change == "new":
+            [(_, added)] = edits.apply(project, [edits.new_class(project, "taxi")])
+            label = project.recent_labels(common.id)[0]
+            edits.apply(project, [edits.Edit(label, replace(label, class_id=added.id))])
+        elif change == "merged":
+            edits.apply(project, merge_class(project, rare, common))
+        else:
+            edits.apply(project, delete_class(project, rare))
+    cli("train", trained, "--steps", 3)
+    assert cli.json("rounds", trained)[-1]["started_from"] == "round 1"
+    assert ap50(town / "unseen.csv", detect_unseen(cli, trained, town)) > 0.6
+
+
+def test_check_tiles_give_the_accuracy_and_teach_nothing(cli, town, tmp_path):
+    cli("import", tmp_path / "p", town / "seen.laz")
+    cli("import-labels", tmp_path / "p", town / "seen.csv", "--complete", "--hold-out", 0.4)
+    cli("train", tmp_path / "p", "--steps", 40)
+    [record] = cli.json("rounds", tmp_path / "p")
+    assert 0 < record["check_boxes"] <= len(read_rows(town / "seen.csv")) - record["labels"]
+    assert 0.2 < record["check_ap50"] <= 1
+
+
+@pytest.mark.skipif(not settings.is_available("voxel"), reason="needs spconv")
+def test_the_voxel_backbone_learns(cli, trained, town):
+    cli("train", trained, "--backbone", "voxel", "--steps", 120)
+    assert ap50(town / "unseen.csv", detect_unseen(cli, trained, town)) > 0.3
+
+
+def test_without_spconv_the_round_runs_on_pillars_and_says_so(cli, trained, monkeypatch):
+    monkeypatch.setattr(settings, "find_spec", lambda _: None)
+    assert "Using pillar" in cli("train", trained, "--backbone", "voxel", "--steps", 2).err
+    assert cli.json("rounds", trained)[-1]["backbone"] == "pillar"
+
+
+@pytest.mark.parametrize(
+    ("with_car", "complete", "cause"),
+    [(False, False, "no labels"), (False, True, "all empty"), (True, False, "no label lies in")],
+)
+def test_nothing_to_learn_from_is_explained(cli, project, car_csv, with_car, complete, cause):
+    labels = car_csv if with_car else write_lines(car_csv, HEADER)
+    cli("import-labels", project, labels, *["--complete"] * complete)
+    before = cli.json("info", project)
+    assert cause in cli.refusal("train", project)
+    assert cli.json("info", project) == before
+
+
+def test_one_label_is_enough_for_a_round(cli, project, car_csv, tmp_path):
+    cli("import-labels", project, car_csv, "--complete")
+    cli("train", project, "--steps", 60)
+    cli("detect", project, "-o", tmp_path / "found.csv")
+    assert ap50(car_csv, tmp_path / "found.csv") == 1
+
+
+def test_running_out_of_memory_fails_the_round_alone(cli, trained, monkeypatch):
+    import torch
+
+    before = cli.json("queue", trained)
+    monkeypatch.setattr("engine.detector.training.assign", lambda *_: torch.empty(2**50))
+    assert "out of memory" in cli.refusal("train", trained)
+    assert (cli.json("queue", trained), cli.json("info", trained)["rounds"]) == (before, 1)
+
+
+def test_a_damaged_model_is_named_and_retraining_cures_it(cli, trained, tmp_path):
+    [model] = (trained / "models").iterdir()
+    model.write_bytes(model.read_bytes()[:1000])
+    assert "Retrain" in cli.refusal("detect", trained, "-o", tmp_path / "found.csv")
+    cli("train", trained, "--steps", 2)
+    cli("detect", trained, "-o", tmp_path / "found.csv")
+
+
+def test_average_precision_agrees_with_the_independent_scorer(shared, tmp_path):
+    rng = np.random.default_rng(0)
+    truth = Truth(
+        random_boxes(rng, 80, 25), rng.integers(3, size=80), rng.random(80) < 0.2, np.zeros(80, int)
+    )
+    copies = rng.integers(80, size=150)
+    boxes = truth.boxes[copies] + rng.uniform(-0.25, 0.25, (150, 7))
+    found = Merged(boxes, truth.classes[copies], -np.sort(-rng.random(150)), np.zeros(150, int))
+    for name, column, rows in (
+        ("truth", "ignore", zip(truth.classes, truth.boxes, truth.doubtful * 1, strict=True)),
+        ("found", "score", zip(found.classes, found.boxes, found.scores, strict=True)),
+    ):
+        lines = [",".join(map(str, [kind, *box, last])) for kind, box, last in rows]
+        write_lines(tmp_path / name, f"{HEADER},{column}", *lines)
+    command = [sys.executable, shared / "score.py", tmp_path / "truth", tmp_path / "found"]
+    expected = json.loads(subprocess.check_output(command))
+    assert mean_average_precision(truth, found) == pytest.approx(expected["ap50_3d"], abs=1e-4)
+    assert mean_average_precision(truth, found, from_top=True) == pytest.approx(
+        expected["ap50_top"], abs=1e-4
+    )

@@ -1,0 +1,35 @@
+import threading
+
+import pytest
+from PySide6.QtCore import QSettings
+
+from local_gui.app import configure
+from tests.window.analyst import Analyst
+
+
+@pytest.fixture(scope="session")
+def _themed(qapp):
+    configure(qapp)
+
+
+@pytest.fixture
+def launch(qtbot, _themed, tmp_path):
+    """Opens windows, and fails the test if one leaves a job running."""
+    QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(tmp_path))
+    analysts = []
+
+    def open_window(*arguments):
+        analysts.append(Analyst(qtbot, *arguments))
+        return analysts[-1]
+
+    yield open_window
+    for analyst in analysts:
+        analyst.window.close()
+        analyst.window.deleteLater()
+    assert not {"round", "import"} & {thread.name for thread in threading.enumerate()}
+
+
+@pytest.fixture
+def analyst(launch, project):
+    """On the tile that holds the car."""
+    return launch(project)
