@@ -7,7 +7,7 @@ import numpy as np
 from platformdirs import user_data_path
 
 from engine.errors import LabelerError
-from engine.formats.box_csv import BoxRecord
+from engine.formats.labels.records import BoxRecord
 from engine.geometry.box import as_array
 from engine.progress import SILENT, Progress
 from engine.project import edits

@@ -10,6 +10,9 @@ class Progress:
     def loss(self, seconds: float, value: float) -> None:
         """The loss was `value` after `seconds` of training."""
 
+    def queue_changed(self) -> None:
+        """The job has put new scores in the project, and may go on to refine them."""
+
 
 SILENT = Progress()
 

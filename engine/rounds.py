@@ -1,144 +1,195 @@
-"""A round: train, predict, score, publish. F5 and `train` both call `run_round`.
-
-torch takes seconds to import, so the detector is imported only once there is work for it.
-"""
+"""A round: train, predict, score, publish. F5, `train` and the study all call `run_round`."""
 
 import secrets
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from pathlib import Path
+from random import Random
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from engine.cluster import HERE, Workers
 from engine.detector.examples import UNSURE
-from engine.detector.settings import NO_SPCONV, Training, is_available
 from engine.errors import LabelerError
-from engine.evaluation.check import check_accuracy
+from engine.evaluation.check import can_tell, check_accuracy, yardstick
+from engine.prediction import Predictor
 from engine.progress import SILENT, Progress
-from engine.project import results
+from engine.project import edits, results
+from engine.project.backups import back_up
 from engine.project.project import Project
-from engine.project.records import Accuracy, Round, TileState
+from engine.project.records import Accuracy, Round, Tile, TileState
+from engine.selection.queue import draw_check_tiles, queue
+from engine.selection.ranking import rerank
 from engine.selection.snapshot import Snapshot, snapshot
-from engine.survey.scene import cells_of
-from engine.uncertainty.detections import Detections
-from engine.uncertainty.options import Scoring
-from engine.uncertainty.scores import tile_scores
+from engine.settings import NO_SPCONV, Detecting, Settings, Training, is_available
 
 if TYPE_CHECKING:
-    from engine.detector.network import Detector
     from engine.detector.warm_start import Start
 
-MAX_BACKGROUND = 0.7
-CHECK_MIN_SCORE = 0.05
+FIRST_SECONDS = 12.0  # of scoring, after which the queue is reordered with what there is
+LONGEST_WAIT = 60.0
 
 
 def run_round(
-    project: Project, training: Training, scoring: Scoring, progress: Progress = SILENT
+    project: Project,
+    training: Training,
+    progress: Progress = SILENT,
+    workers: Workers = HERE,
+    settings: Settings | None = None,
+    for_study: bool = False,
 ) -> Round:
-    """Learns from the labels as they are now. Unless it returns, the project is unchanged."""
-    with project.job():
-        taken = snapshot(project)
-        progress.advance("Loading the detector", 0.0)
-        from engine.detector.training import train
-        from engine.detector.weights import save_model
+    """Learns from the labels as they are now. New `settings` are kept if the round is.
 
-        start = _starting_point(project, training, taken.class_ids)
-        trained = train(taken.examples, training, progress, start)
-        accuracy = _check(project, trained.model, taken, training.seed, progress)
-        found, scores = _score_open_tiles(project, trained.model, scoring, training.seed, progress)
-        record = Round(
-            id=0,
-            model_file=secrets.token_hex(8) + results.MODEL_ENDING,
-            finished=datetime.now(UTC).isoformat(timespec="seconds"),
-            class_ids=taken.class_ids,
-            labels=int(np.count_nonzero(taken.examples.classes != UNSURE)),
-            tiles_done=len(taken.examples.done),
-            tiles_scored=len(scores),
-            steps=trained.steps,
-            started_from=trained.started_from,
-            device=trained.model.device.type,
-            accuracy=accuracy,
-            training=asdict(training),
-            scoring=asdict(scoring),
-            losses=trained.losses,
-        )
+    The project is unchanged until `progress` hears that the queue has changed. A round that is
+    stopped after that stands, and `resume_scoring` does the rest.
+    """
+    with project.job():
+        taken, chosen = snapshot(project), usable(settings or project.settings())[0]
+        back_up(project)
         try:
-            project.models.mkdir(exist_ok=True)
-            save_model(trained.model, project.models / record.model_file)
-            with project.db.transaction():
-                record = replace(record, id=results.add_round(project, record))
-                results.publish(project, record.id, found, scores)
+            predictor = Predictor(
+                project, _learn(project, taken, chosen, training, progress), progress, workers
+            )
+            record = replace(predictor.record, accuracy=_check(predictor, taken, for_study))
+            tiles = _by_promise(project, for_study, chosen)
+            return _score(predictor._replace(record=record), tiles, settings, not for_study)
         finally:
             results.remove_unused_models(project)
-        return record
 
 
-def restore_round(project: Project, number: int, progress: Progress = SILENT) -> Round:
+def restore_round(
+    project: Project, number: int, progress: Progress = SILENT, workers: Workers = HERE
+) -> Round:
     """Goes back to an earlier model. It scores the open tiles; the next round starts from it."""
     with project.job():
         if (record := project.round(number)) is None:
             raise LabelerError(f"{project.folder}: there is no round {number}.")
         progress.advance("Loading the detector", 0.0)
-        model, scoring = model_of(project, record), Scoring(**record.scoring)
-        found, scores = _score_open_tiles(
-            project, model, scoring, record.training["seed"], progress
-        )
-        results.publish(project, record.id, found, scores)
-        return record
+        return _score(Predictor(project, record, progress, workers), _by_promise(project))
 
 
-def current_backbone(project: Project, wanted: str | None = None) -> tuple[str, list[str]]:
-    """The backbone for the next round, and what to tell the user if it isn't the one wanted."""
-    current = project.current_round()
-    wanted = wanted or (current.training["backbone"] if current else Training.backbone)
-    return (wanted, []) if is_available(wanted) else ("pillar", [f"{NO_SPCONV} Using pillar."])
+def resume_scoring(project: Project, progress: Progress = SILENT, workers: Workers = HERE) -> Round:
+    """Scores the tiles that the current model hasn't seen: after a stop, or after an import."""
+    with project.job():
+        record, scored = results.require_model(project), results.scored_tiles(project)
+        progress.advance("Loading the detector", 0.0)
+        tiles = [tile for tile in _by_promise(project) if tile.id not in scored]
+        return _score(Predictor(project, record, progress, workers), tiles)
 
 
-def model_of(project: Project, record: Round) -> "Detector":
-    from engine.detector.weights import load_model
+def usable(settings: Settings) -> tuple[Settings, list[str]]:
+    """The settings as they can be run here, and what to tell the user if they differ."""
+    if is_available(settings.backbone):
+        return settings, []
+    return replace(settings, backbone="pillar"), [f"{NO_SPCONV} Using pillar."]
 
-    return load_model(project.models / Path(record.model_file).name)
+
+def _learn(
+    project: Project, taken: Snapshot, settings: Settings, training: Training, progress: Progress
+) -> Round:
+    """Writes a model, and returns a record of it that isn't stored yet."""
+    progress.advance("Loading the detector", 0.0)
+    from engine.detector.training import train
+    from engine.detector.weights import save_model
+
+    start = _starting_point(project, training, taken.class_ids)
+    trained = train(taken.examples, settings, training, progress, start)
+    record = Round(
+        id=0,
+        model_file=secrets.token_hex(8) + results.MODEL_ENDING,
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        class_ids=taken.class_ids,
+        labels=int(np.count_nonzero(taken.examples.classes != UNSURE)),
+        tiles_done=len(taken.examples.done),
+        steps=trained.steps,
+        started_from=trained.started_from,
+        device=trained.members[0].device.type,
+        accuracy=Accuracy(0),
+        training=asdict(training),
+        settings=asdict(settings),
+        losses=trained.losses,
+    )
+    project.models.mkdir(exist_ok=True)
+    save_model(trained.members, results.model_path(project, record))
+    return record
 
 
 def _starting_point(project: Project, training: Training, class_ids: Sequence[int]) -> "Start":
-    from engine.detector.warm_start import Donor, resume, starter
+    from engine.detector.warm_start import Donor, resume, scratch, starter
+    from engine.detector.weights import load_model
 
+    afresh: Start = starter if training.starter else scratch
     if training.fresh or (current := project.current_round()) is None:
-        return starter
+        return afresh
     try:
-        model = model_of(project, current)
+        members = load_model(results.model_path(project, current))
     except LabelerError:
-        return starter  # retraining is the cure for a damaged model
+        return afresh  # retraining is the cure for a damaged model
     old = {key: index for index, key in enumerate(current.class_ids)}
     shared = {index: old[key] for index, key in enumerate(class_ids) if key in old}
-    return resume(Donor(f"round {current.id}", model, shared))
+    return resume(Donor(f"round {current.id}", members, shared), afresh)
 
 
-def _check(
-    project: Project, model: "Detector", taken: Snapshot, seed: int, progress: Progress
-) -> Accuracy:
-    from engine.detector.inference import best_boxes
-
-    places = [(tile.scene, tile.cell) for tile in taken.check_tiles]
-    found = best_boxes(model, project.scenes(), places, CHECK_MIN_SCORE, seed, progress)
-    return check_accuracy(
-        found, taken.class_ids, taken.check_tiles, taken.labels, project.tile_size
-    )
+def _check(predictor: Predictor, taken: Snapshot, for_study: bool) -> Accuracy:
+    arguments = taken.check_tiles, taken.labels, Detecting()
+    trial, earlier = predictor.trial(*arguments), None
+    before = yardstick(predictor.project.rounds(), predictor.record.labels)
+    if before and can_tell(trial) and not for_study:
+        with suppress(LabelerError):  # its model may be damaged
+            earlier = predictor._replace(record=before).trial(*arguments)
+    return check_accuracy(trial, len(taken.check_tiles), earlier)
 
 
-def _score_open_tiles(
-    project: Project, model: "Detector", scoring: Scoring, seed: int, progress: Progress
-) -> tuple[Detections, dict[int, float]]:
-    from engine.detector.inference import Passes, run_passes
+def _by_promise(
+    project: Project, for_study: bool = False, settings: Settings | None = None
+) -> list[Tile]:
+    """The open tiles in their present order, then the done ones, to compare with their labels."""
+    tiles = project.tiles()
+    if for_study:
+        return [] if settings and settings.scoring.metric == "random" else queue(tiles)
+    return queue(tiles) + [t for t in tiles if t.state is TileState.DONE and not t.is_check]
 
-    pool = [tile for tile in project.tiles() if tile.state is TileState.OPEN]
-    positions = {(tile.scene, tile.cell): index for index, tile in enumerate(pool)}
-    plan = Passes(scoring.passes, seed, MAX_BACKGROUND)
-    found = run_passes(model, project.scenes(), list(positions), plan, progress, "Scoring tiles")
-    places = zip(found.frames.tolist(), cells_of(found.boxes, project.tile_size), strict=True)
-    owners = np.array([positions.get(place, -1) for place in places], int)
-    scores = tile_scores(found, owners, len(pool), scoring, np.random.default_rng(seed))
-    progress.advance("Scoring tiles", 1.0)
-    return found, {tile.id: score for tile, score in zip(pool, scores.tolist(), strict=True)}
+
+def _score(
+    predictor: Predictor,
+    tiles: Sequence[Tile],
+    settings: Settings | None = None,
+    draws_checks: bool = False,
+) -> Round:
+    """Puts the model in use with the first scores, and reorders the queue as more come in."""
+    project, record = predictor.project, predictor.record
+    waiting: dict[int, bytes] = {}
+
+    def publish() -> None:
+        nonlocal record
+        if record == project.current_round():
+            with project.db.transaction():
+                results.store_passes(project, waiting)
+            rerank(project)
+        else:
+            with project.db.transaction():
+                record = replace(record, id=record.id or results.add_round(project, record))
+                results.put_in_use(project, record.id)
+                results.store_passes(project, waiting)
+                if settings:
+                    results.store_settings(project, settings)
+                if draws_checks:
+                    edits.apply(project, draw_check_tiles(project, Random(record.seed + record.id)))
+                rerank(project)
+            record = results.require_model(project)
+        waiting.clear()
+        predictor.progress.queue_changed()
+
+    wait = FIRST_SECONDS
+    due = time.monotonic() + wait
+    for packed in predictor.passes(tiles):
+        waiting.update(packed)
+        if time.monotonic() > due:
+            publish()
+            wait = min(2 * wait, LONGEST_WAIT)
+            due = time.monotonic() + wait
+    publish()
+    return record

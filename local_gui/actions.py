@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
+from local_gui.preferences import keys_of
 from local_gui.theme import icon
 
 
@@ -18,7 +19,7 @@ class Action:
     keys: tuple[str, ...] = ()
     enabled: Callable[[], object] = lambda: True
     checked: Callable[[], object] | None = None
-    button: str = ""  # a shorter title
+    button: str = ""  # a shorter title, in which {key} stands for its key
     has_icon: bool = False
     starts_group: bool = False
     repeats: bool = False  # off by default: a held Enter must not finish tile after tile
@@ -30,6 +31,13 @@ class Actions(dict[str, QAction]):
     def __init__(self, owner: QWidget, records: Iterable[Action]) -> None:
         self.records = list(records)
         super().__init__({record.id: _make(owner, record) for record in self.records})
+
+    def first_keys(self) -> dict[str, str]:
+        return {name: _first_key(action) or "(no key)" for name, action in self.items()}
+
+    def remap(self, record: Action, keys: Iterable[str]) -> None:
+        keys_of(record.id, record.keys).set("\n".join(keys))
+        _bind(self[record.id], record)
 
     def refresh(self) -> None:
         for record in self.records:
@@ -44,14 +52,28 @@ def key_names(action: QAction) -> str:
     return " or ".join(dict.fromkeys(names))
 
 
+def _first_key(action: QAction) -> str:
+    return (
+        action.shortcut()
+        .toString(QKeySequence.SequenceFormat.NativeText)
+        .replace("Return", "Enter")
+    )
+
+
+def _bind(action: QAction, record: Action) -> None:
+    keys = keys_of(record.id, record.keys).get().splitlines()
+    action.setShortcuts([QKeySequence(key) for key in keys])
+    action.setToolTip(record.title + (f" ({key_names(action)})" if keys else ""))
+    first = _first_key(action).replace("Enter", "⏎")
+    action.setIconText((record.button or record.title).replace("{key}", first).strip())
+
+
 def _make(owner: QWidget, record: Action) -> QAction:
     action = QAction(record.title, owner)
     action.setObjectName(record.id)
-    action.setShortcuts([QKeySequence(key) for key in record.keys])
     action.setAutoRepeat(record.repeats)
     action.setCheckable(record.checked is not None)
-    action.setIconText(record.button or record.title)
-    action.setToolTip(record.title + (f" ({key_names(action)})" if record.keys else ""))
+    _bind(action, record)
     if record.has_icon:
         action.setIcon(icon(record.id))
     action.triggered.connect(lambda: record.run())

@@ -8,13 +8,15 @@ from pathlib import Path
 from types import TracebackType
 
 from platformdirs import user_log_path
+from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from engine.errors import LabelerError, describe
-from local_gui.dialogs import APP_NAME
+from local_gui.dialogs.messages import APP_NAME
 from local_gui.main_window import MainWindow
 from local_gui.theme import apply_theme
 
+NO_DISPLAY = "There is no display to open the window on. The other commands need none."
 DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 
@@ -27,13 +29,13 @@ def configure(app: QApplication) -> None:
 def run(project: Path | None) -> int:
     # Qt would abort the process.
     if sys.platform == "linux" and not any(map(os.environ.get, DISPLAY_VARIABLES)):
-        raise LabelerError(
-            "There is no display to open the window on. The other commands need none."
-        )
+        raise LabelerError(NO_DISPLAY)
+    qInstallMessageHandler(_explain_fatal)
     app = QApplication(sys.argv[:1])
+    qInstallMessageHandler(None)
     configure(app)
     window = MainWindow()
-    _report_errors_in(window)
+    report_errors_in(window)
     # Python would not see Ctrl+C while Qt waits. Every edit is already stored.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if project:
@@ -43,10 +45,21 @@ def run(project: Path | None) -> int:
     return app.exec()
 
 
-def _report_errors_in(window: MainWindow) -> None:
+def _explain_fatal(kind: QtMsgType, _: QMessageLogContext, message: str) -> None:
+    """Qt aborts the process when it can't reach the screen. Its warnings name the cause."""
+    if kind == QtMsgType.QtWarningMsg:
+        print(message, file=sys.stderr)
+    if kind == QtMsgType.QtFatalMsg:
+        print(f"error: {NO_DISPLAY}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+def report_errors_in(window: MainWindow) -> None:
+    """Shows whatever an action raises, and logs what we didn't expect. The app goes on."""
     log = user_log_path("local-labeler", appauthor=False, ensure_exists=True) / "errors.log"
     handler = logging.FileHandler(log, encoding="utf-8", delay=True)
-    logging.basicConfig(handlers=[handler], format="%(asctime)s %(message)s")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logging.getLogger("local_gui").addHandler(handler)
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None

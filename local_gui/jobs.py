@@ -41,11 +41,15 @@ class _Relay(Progress):
     def loss(self, seconds: float, value: float) -> None:
         self._runner.loss.emit(seconds, value)
 
+    def queue_changed(self) -> None:
+        self._runner.queue_changed.emit()
+
 
 class JobRunner(QObject):
     started = Signal()
     advanced = Signal(str, float)
     loss = Signal(float, float)
+    queue_changed = Signal()
     ended = Signal()
     stopped = Signal()
     failed = Signal(str)

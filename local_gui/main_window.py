@@ -1,55 +1,66 @@
 """The window: menus, the status bar, and the page that suits the project's state."""
 
-from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent
-from PySide6.QtGui import QAction, QCloseEvent
-from PySide6.QtWidgets import QMainWindow, QWidget
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
 
-from engine.errors import LabelerError, describe
-from local_gui import dialogs
 from local_gui.actions import Action, Actions
-from local_gui.dialogs import APP_NAME
+from local_gui.dialogs.keys import KeysDialog
+from local_gui.dialogs.messages import APP_NAME, tell
 from local_gui.jobs import JobRunner
-from local_gui.panels.start_page import StartPage
+from local_gui.model_jobs import ModelJobs
+from local_gui.pages.start_page import StartPage
+from local_gui.panels.widgets import text
+from local_gui.preferences import GEOMETRY, LIGHT_THEME
 from local_gui.project_files import ProjectFiles, recent_projects, remember_project
+from local_gui.theme import apply_theme
 from local_gui.workbench import Workbench
 from local_gui.workspace import Workspace
 
-MENUS = ("File", "Edit", "View", "Tile", "Model", "Help")
+MENUS = ("File", "Edit", "Box", "View", "Tile", "Model", "Help")
 PREFERRED_SIZE = (1440, 900)
 MESSAGE_MILLISECONDS = 15_000
+WELCOME = (
+    "Box objects in airborne lidar and SAR point clouds. Label a few tiles, retrain, and the "
+    "detector leads you to the tiles that teach it most.\n\nDrop clouds or a project here to begin."
+)
+NO_POINTS = "This project has no points yet. Import point clouds, or drop them here."
 
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.space: Workspace | None = None
+        self.model: ModelJobs | None = None
         self.bench: Workbench | None = None
-        self.jobs, self.files = JobRunner(self), ProjectFiles(self)
-        self.commands = Actions(self, self._file_actions())
+        # Two, so that labels can be exported while a round runs.
+        self.jobs, self.files_job = JobRunner(self), JobRunner(self)
+        self.files = ProjectFiles(self)
+        self.commands = Actions(self, self._own_actions())
         self.menus = {name: self.menuBar().addMenu(f"&{name}") for name in MENUS}
-        self.jobs.started.connect(self.commands.refresh)
-        self.jobs.ended.connect(self.commands.refresh)
-        self.jobs.failed.connect(self.report)
-        self.jobs.stopped.connect(partial(self.say, "Stopped. Nothing was changed."))
+        for runner in (self.jobs, self.files_job):
+            runner.started.connect(self.commands.refresh)
+            runner.ended.connect(self.commands.refresh)
+            runner.failed.connect(self.report)
+            runner.stopped.connect(self._stopped)
+        self.coordinates = text(role="hint")
+        self.statusBar().addPermanentWidget(self.coordinates)
         self.statusBar().setSizeGripEnabled(False)
-        screen = self.screen().availableSize()
-        self.resize(
-            min(PREFERRED_SIZE[0], screen.width()), min(PREFERRED_SIZE[1], screen.height() - 40)
-        )
+        self.setAcceptDrops(True)
+        if not self.restoreGeometry(GEOMETRY.get()):
+            screen, (width, height) = self.screen().availableSize(), PREFERRED_SIZE
+            self.resize(min(width, screen.width()), min(height, screen.height() - 40))
         self._show_page()
 
     def open_project(self, folder: Path) -> None:
-        try:
-            space = Workspace(folder)
-        except (LabelerError, OSError) as error:
-            return self.report(describe(error))
+        space = Workspace(folder)
         self._close_project()
-        self.space = space
+        self.space, self.model = space, ModelJobs(self, space, self.jobs)
         space.message.connect(self.say)
         space.failed.connect(self.report)
+        space.round_changed.connect(self.commands.refresh)
         remember_project(folder)
         self._show_page()
 
@@ -63,49 +74,77 @@ class MainWindow(QMainWindow):
         self.statusBar().showMessage(message, MESSAGE_MILLISECONDS)
 
     def report(self, message: str) -> None:
-        dialogs.tell(self, message)
+        tell(self, message)
 
     def changeEvent(self, event: QEvent) -> None:
         # The analyst may have been away running a command on the project.
-        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.bench:
             self.reload()
         super().changeEvent(event)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        if self._idle():
+            # Later, or the program that the files came from would hang on our dialogs.
+            QTimer.singleShot(0, self, lambda: self.files.take(paths))
+        else:
+            self.say("Wait for the round to end, or stop it, and drop the files again.")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.bench:
             self.bench.setFocus()  # takes in a number that was still being typed
+        GEOMETRY.set(self.saveGeometry())
         self.hide()
         self.jobs.abandon()
+        self.files_job.abandon()
         self._close_project()
         super().closeEvent(event)
 
+    def _idle(self) -> bool:
+        return not (self.jobs.kind or self.files_job.kind)
+
+    def _stopped(self) -> None:
+        if self._idle():
+            self.say("Stopped. Nothing was changed.")
+
     def _close_project(self) -> None:
-        if self.bench:
-            self.bench.view.release()
-        if self.space:
+        self._close_bench()
+        if self.space and self.model:
+            self.model.close()
             self.space.project.close()
-        self.space = self.bench = None
+        self.space = self.model = None
+
+    def _close_bench(self) -> None:
+        if self.bench:
+            self.bench.release()
+        self.bench = None
+
+    def _toggle_theme(self) -> None:
+        LIGHT_THEME.set(not LIGHT_THEME.get())
+        app = QApplication.instance()
+        assert isinstance(app, QApplication)
+        self._close_bench()
+        apply_theme(app)
+        self._show_page()
 
     def _show_page(self) -> None:
         page: QWidget
-        if self.space is None:
-            advice = (
-                "Box objects in airborne lidar and SAR point clouds. Label a few tiles, retrain, "
-                "and the detector leads you to the tiles that it is least sure of."
-            )
+        name = [self.space.project.folder.resolve().name] if self.space else []
+        if not (self.space and self.model):
             steps = [self.commands[name] for name in ("new", "open", "demo")]
-            page = StartPage(APP_NAME, advice, steps, list(map(self._recent, recent_projects())))
+            page = StartPage(APP_NAME, WELCOME, steps, list(map(self._recent, recent_projects())))
         elif not self.space.tiles:
-            advice = (
-                "This project has no points yet. Import LAS or LAZ files to cut them into tiles."
-            )
             steps = [self.commands[name] for name in ("import_clouds", "import_folder")]
-            page = StartPage(self.space.project.folder.resolve().name, advice, steps)
+            page = StartPage(name[0], NO_POINTS, steps)
         else:
-            page = self.bench = Workbench(self.space, self.jobs)
+            page = self.bench = Workbench(self.space, self.model)
+            self.bench.view.pointed.connect(self.coordinates.setText)
         self.setCentralWidget(page)
         page.setFocus()
-        name = [self.space.project.folder.resolve().name] if self.space else []
         self.setWindowTitle(" – ".join([*name, APP_NAME]))
         self._fill_menus()
 
@@ -131,11 +170,8 @@ class MainWindow(QMainWindow):
         self.commands.refresh()
 
     # fmt: off
-    def _file_actions(self) -> list[Action]:
-        files = self.files
-
-        def idle() -> bool:
-            return not self.jobs.kind
+    def _own_actions(self) -> list[Action]:
+        files, idle = self.files, self._idle
 
         def can_import() -> bool:
             return self.space is not None and idle()
@@ -149,11 +185,17 @@ class MainWindow(QMainWindow):
             Action("import_folder", "File", "Import a Folder of Clouds…", files.import_folder,
                    enabled=can_import),
             Action("import_labels", "File", "Import Labels…", files.import_labels, ("Ctrl+L",),
-                   lambda: self.bench and idle()),
+                   lambda: self.bench and not self.files_job.kind),
             Action("export", "File", "Export Labels…", files.export_labels, ("Ctrl+E",),
-                   lambda: self.bench),
+                   lambda: self.bench and not self.files_job.kind, starts_group=True),
+            Action("export_detections", "File", "Export Detections…", files.export_detections,
+                   ("Ctrl+Shift+E",), lambda: self.space and self.space.latest and idle()),
+            Action("backups", "File", "Restore Labels from a Backup…", files.restore_backup,
+                   enabled=lambda: self.bench and idle()),
             Action("quit", "File", "Quit", self.close, ("Ctrl+Q",), starts_group=True),
-            Action("keys", "Help", "Keys and Mouse",
-                   lambda: dialogs.show_keys(self, self._groups()), ("?", "F1")),
+            Action("light", "View", "Light Theme", self._toggle_theme, checked=LIGHT_THEME.get,
+                   starts_group=True),
+            Action("keys", "Help", "Keys and Mouse", lambda: KeysDialog(self, self._groups()),
+                   ("?", "F1")),
         ]
     # fmt: on

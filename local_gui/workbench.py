@@ -1,116 +1,151 @@
-"""The page for labeling: toolbar, queue and model on the left, the tile, and boxes on the right."""
+"""The page for labeling: queue and model on the left, the tile, and boxes on the right."""
 
-from collections.abc import Callable
-
+import numpy as np
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QSizePolicy, QSplitter, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QMenu,
+    QSizePolicy,
+    QSplitter,
+    QStackedWidget,
+    QToolBar,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
-from engine.detector.settings import Training
-from engine.progress import Progress
-from engine.project.project import Project
-from engine.project.records import Proposal
-from engine.rounds import current_backbone, restore_round, run_round
-from engine.uncertainty.options import Scoring
+from engine.project.records import Label, Proposal
+from engine.survey.scene import cells_of
 from local_gui.actions import Actions
-from local_gui.jobs import JobRunner, in_project
+from local_gui.model_jobs import ModelJobs
+from local_gui.pages.charts import Charts
+from local_gui.pages.gallery import Gallery
+from local_gui.pages.survey_map import SurveyMap
 from local_gui.panels.box_panel import BoxPanel
 from local_gui.panels.class_panel import ClassPanel
-from local_gui.panels.proposal_panel import PassPanel, ProposalPanel
+from local_gui.panels.inspector import Inspector
+from local_gui.panels.proposal_panel import ProposalPanel
 from local_gui.panels.queue_panel import QueuePanel, state_name
-from local_gui.panels.rounds_dialog import RoundsDialog
 from local_gui.panels.training_panel import TrainingPanel
 from local_gui.panels.widgets import NumberField, button, text
+from local_gui.preferences import layout_of
+from local_gui.views.colours import Colouring
+from local_gui.views.side_views import SideViews
 from local_gui.views.tile_view import TileView
 from local_gui.workbench_actions import workbench_actions
 from local_gui.workspace import Workspace
 
 TOOLBAR = (
-    ("draw",),
+    ("tile", "map", "gallery", "charts"),
+    ("draw", "fit"),
     ("undo", "redo"),
     ("top_view", "frame", "canopy"),
-    ("height", "intensity", "rgb"),
 )
-SIDE_WIDTH = 280
+WITHOUT_TEXT = ("undo", "redo", "top_view", "frame", "canopy")
+PAGES = {"map": SurveyMap, "gallery": Gallery, "charts": Charts}
+SIDE_WIDTH, CLOSE_UP_WIDTH = 280, 200
 
 
 class Workbench(QWidget):
-    def __init__(self, space: Workspace, jobs: JobRunner) -> None:
+    def __init__(self, space: Workspace, model: ModelJobs) -> None:
         super().__init__()
-        self.space, self.jobs = space, jobs
-        self.backbone, _ = current_backbone(space.project)
-        self.view = TileView(space)
+        self.space, self.model, self.page = space, model, "tile"
+        self.view, self.side_views = TileView(space), SideViews(space)
         self.commands = Actions(self, workbench_actions(self))
-        self.queue = QueuePanel(space)
-        self.training = TrainingPanel(space, jobs, self.commands)
+        self.queue = QueuePanel(space, model)
+        self.training = TrainingPanel(space, model, self.commands)
         self.classes = ClassPanel(space)
         self.box = BoxPanel(space, self.commands)
         self.proposals = ProposalPanel(space, self.commands)
-        self.passes = PassPanel(space, self.view)
+        self.inspector = Inspector(space, self.view)
         self.tile_title, self.hint = text(role="heading"), text(role="hint")
         self.hint.setContentsMargins(10, 4, 10, 4)
         self.hint.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.colour_button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
 
-        splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
-        splitter.addWidget(_column(self.queue, self.training))
-        splitter.addWidget(_column(self.view, self.hint))
-        splitter.addWidget(_column(self.classes, self.box, self.proposals, self.passes))
-        splitter.setStretchFactor(1, 1)
-        splitter.setSizes([SIDE_WIDTH, 800, SIDE_WIDTH])
-        _stack(self, splitter).insertWidget(0, self._toolbar())
+        self._splitters: dict[str, QSplitter] = {}
+        views = self._split("views", {self.view: 800, self.side_views: CLOSE_UP_WIDTH}, self.view)
+        self.pages: dict[str, QWidget] = {"tile": _column({views: 1, self.hint: 0})}
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.pages["tile"])
+        left = _column({self.queue: 1, self.training: 0})
+        right = _column({self.classes: 1, self.box: 0, self.proposals: 0, self.inspector: 1})
+        columns = self._split(
+            "columns", {left: SIDE_WIDTH, self._stack: 800, right: SIDE_WIDTH}, self._stack
+        )
+        _column({self._toolbar(): 0, columns: 1}, self)
 
         for field in self.findChildren(NumberField):
             field.left.connect(self.view.setFocus)
-        for signal in (space.boxes_changed, space.queue_changed, self.view.changed):
+        changes = space.boxes_changed, space.queue_changed, self.view.changed
+        for signal in (*changes, model.jobs.started, model.jobs.ended):
             signal.connect(self._refresh)
-        jobs.started.connect(self._refresh)
-        jobs.ended.connect(self._refresh)
+        space.points_changed.connect(self._show_tile_page)
         self.setFocusProxy(self.view)
         self._refresh()
 
-    def retrain(self, seconds: float | None = None, fresh: bool = False) -> None:
-        self.view.setFocus()  # takes in a number that was still being typed
-        project, latest = self.space.project, self.space.latest
-        backbone, notes = current_backbone(project, self.backbone)
-        seconds, seed = seconds or self.training.seconds.value(), len(project.rounds())
-        training = Training(seconds, seed, backbone=backbone, fresh=fresh)
-        scoring = Scoring(**latest.scoring) if latest else Scoring()
-        self.space.message.emit(" ".join(notes))
-        self._start(lambda opened, progress: str(run_round(opened, training, scoring, progress)))
-        self.training.expect(seconds)
+    def release(self) -> None:
+        for name, splitter in self._splitters.items():
+            layout_of(name).set(splitter.saveState())
+        self.view.release()
 
-    def choose_backbone(self, name: str) -> None:
-        self.backbone = name
+    def show_page(self, name: str) -> None:
+        if name not in self.pages:
+            self.pages[name] = PAGES[name](self)
+            self._stack.addWidget(self.pages[name])
+        self.page = name
+        self._stack.setCurrentWidget(self.pages[name])
+        self._stack.setFocus() if name != "tile" else self.view.setFocus()
         self._refresh()
 
-    def choose_round(self) -> None:
-        assert self.space.latest
-        dialog = RoundsDialog(self, self.space.project.rounds(), self.space.latest.id)
-        if dialog.exec():
-            number = dialog.chosen.id
+    def show_label(self, label: Label) -> None:
+        scene = self.space.project.scenes()[label.scene]
+        [cell] = cells_of(np.array([label.box]), scene.tile_size)
+        place = label.scene, cell if cell in scene.runs else scene.nearest_cell(np.array(label.box))
+        self.space.open_tile(next(t.id for t in self.space.tiles.values() if t.place == place))
+        self.space.select([label])
+        self.view.fly_to(label.box)
 
-            def work(project: Project, progress: Progress) -> str:
-                return (
-                    f"The model of round {restore_round(project, number, progress).id} is in use."
-                )
+    def retrain(self, seconds: float | None = None, fresh: bool = False) -> None:
+        self.view.setFocus()  # takes in a number that was still being typed
+        self.model.retrain(seconds, fresh)
 
-            self._start(work)
-        dialog.deleteLater()
+    def escape(self) -> None:
+        """Backs out of one thing: a page, a drag, drawing, or the selection."""
+        if self.page != "tile":
+            self.show_page("tile")
+        elif not any(view.cancel_drag() for view in (self.view, *self.side_views.views.values())):
+            self.view.spotlit = None
+            self.view.toggle("drawing") if self.view.drawing else self.space.select([])
 
-    def _start(self, work: Callable[[Project, Progress], str]) -> None:
-        self.jobs.start("round", in_project(self.space.project.folder, work), self._round_ended)
+    def _show_tile_page(self) -> None:
+        if self.page != "tile":
+            self.show_page("tile")
 
-    def _round_ended(self, report: str) -> None:
-        self.space.reload()
-        self.space.message.emit(f"{report} The queue is in its new order.")
+    def _split(self, name: str, widths: dict[QWidget, int], stretched: QWidget) -> QSplitter:
+        splitter = self._splitters[name] = QSplitter(handleWidth=1)
+        for index, widget in enumerate(widths):
+            splitter.addWidget(widget)
+            splitter.setStretchFactor(index, widget is stretched)
+            splitter.setCollapsible(index, widget is self.side_views)
+        if not splitter.restoreState(layout_of(name).get()):
+            splitter.setSizes(list(widths.values()))
+        return splitter
 
     def _toolbar(self) -> QToolBar:
         bar = QToolBar(iconSize=QSize(18, 18))
         bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         for group in TOOLBAR:
-            if group is not TOOLBAR[0]:
-                bar.addSeparator()
             bar.addActions([self.commands[name] for name in group])
-        self.tile_title.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+            if group is not TOOLBAR[-1]:
+                bar.addSeparator()
+        for name in WITHOUT_TEXT:
+            self.commands[name].setPriority(self.commands[name].Priority.LowPriority)
+        menu = QMenu(self.colour_button)
+        menu.addActions([self.commands[mode.name.lower()] for mode in Colouring])
+        self.colour_button.setMenu(menu)
+        self.colour_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        bar.addWidget(self.colour_button)
+        self.tile_title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.tile_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.tile_title.setContentsMargins(10, 0, 10, 0)
         bar.addWidget(self.tile_title)
@@ -123,37 +158,37 @@ class Workbench(QWidget):
     def _refresh(self) -> None:
         self.commands.refresh()
         if tile := self.space.tile:
-            score = [] if tile.score is None else [f"score {tile.score:.3f}"]
-            self.tile_title.setText(
-                " · ".join([f"Tile {tile.id}", state_name(tile, self.space), *score])
-            )
-        self.hint.setText(self._advice())
+            self.tile_title.setText(f"Tile {tile.id} · {state_name(tile, self.space)}")
+        self.colour_button.setText(f"Colour: {self.view.colouring.value} ▾")
+        self.hint.setText(self._advice().format_map(self.commands.first_keys()))
 
     def _advice(self) -> str:
         if isinstance(self.space.selected, Proposal):
-            return "A accepts, X rejects, 1–9 accept as that class. Drag the box to correct it."
+            return "{accept} accepts, {reject} rejects, 1–9 accept as that class. Drag to correct."
+        if self.view.drawing and self.view.fitting:
+            return "Click an object to box it, or drag from its back to its front. {escape} stops."
         if self.view.drawing:
-            return "Drag along an object, from back to front. Right-drag pans. Esc stops drawing."
+            return (
+                "Drag along an object, from back to front. Right-drag pans. {escape} stops drawing."
+            )
         if self.space.selected:
-            return "Drag the box to move it, a square to resize it, the circle to turn it."
+            return "Drag the box, a square or the circle. Double-click a square to snap it."
+        if self.space.selection:
+            return "1–9 give these boxes a class, and {delete} deletes them."
         if self.space.tile and self.space.tile.is_check:
             return "A check tile measures accuracy: the model's boxes are hidden. Box every object."
-        if self.space.contents and self.space.contents.proposals:
-            return "Tab goes through the proposals. B draws a box. Enter finishes the tile."
-        return "Press B and box every object in the bright square, then press Enter."
+        if self.space.proposals:
+            return (
+                "{next_box} steps through proposals. {accept_and_finish} accepts all, and finishes."
+            )
+        return "Press {draw}, click each object in the bright square, then press {finish}."
 
 
-def _column(*widgets: QWidget) -> QWidget:
-    column = QWidget()
-    _stack(column, *widgets)
-    return column
-
-
-def _stack(parent: QWidget, *widgets: QWidget) -> QVBoxLayout:
-    """The first widget takes the spare height."""
-    layout = QVBoxLayout(parent)
+def _column(stretches: dict[QWidget, int], parent: QWidget | None = None) -> QWidget:
+    column = parent or QWidget()
+    layout = QVBoxLayout(column)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(0)
-    for widget in widgets:
-        layout.addWidget(widget, stretch=int(widget is widgets[0]))
-    return layout
+    for widget, stretch in stretches.items():
+        layout.addWidget(widget, stretch)
+    return column

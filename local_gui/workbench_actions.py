@@ -1,123 +1,193 @@
-"""Everything that can be done to an open tile, with its menu and its keys."""
+"""Everything that can be done in an open project, with its menu and its keys."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from engine.detector import settings
-from engine.detector.settings import BACKBONES, THOROUGH_SECONDS
+import numpy as np
+
+from engine.geometry.box import rotate
 from engine.project.records import Label, Proposal, TileState
-from local_gui import editing
+from engine.settings import THOROUGH_SECONDS
 from local_gui.actions import Action
+from local_gui.editing import boxes, tiles
 from local_gui.views.colours import Colouring, is_available
 
 if TYPE_CHECKING:
     from local_gui.workbench import Workbench
 
+NUDGE_METRES = 0.05
+ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, 1), "Down": (0, -1)}
+
+
+def workbench_actions(bench: "Workbench") -> list[Action]:
+    def on_tile_page(record: Action) -> Action:
+        """No key may change a tile that is out of sight."""
+        return replace(record, enabled=lambda: bench.page == "tile" and record.enabled())
+
+    on_tile = [*_box_actions(bench), *_view_actions(bench), *_tile_actions(bench)]
+    return [*_general_actions(bench), *map(on_tile_page, on_tile), *_model_actions(bench)]
+
 
 # fmt: off
-def workbench_actions(bench: "Workbench") -> list[Action]:
-    space, view, jobs = bench.space, bench.view, bench.jobs
+def _general_actions(bench: "Workbench") -> list[Action]:
+    space = bench.space
 
-    def selected() -> bool:
-        return space.selected is not None
-
-    def on_proposal() -> bool:
-        return isinstance(space.selected, Proposal)
-
-    def has_proposals() -> bool:
-        return bool(space.contents and space.contents.proposals)
-
-    def is_open() -> bool:
-        return bool(space.tile and space.tile.state is TileState.OPEN)
-
-    def class_key(index: int) -> Action:
-        return Action(f"class_{index + 1}", "", f"Class {index + 1}",
-                      lambda: editing.set_class(space, list(space.classes)[index]),
-                      (str(index + 1),), lambda: index < len(space.classes))
-
-    def colouring(mode: Colouring) -> Action:
-        return Action(mode.name.lower(), "View", f"Colour by {mode.value}",
-                      partial(view.set_colouring, mode),
-                      enabled=lambda: space.contents and is_available(mode, space.contents.patch),
-                      checked=lambda: view.colouring is mode,
-                      button=mode.value, starts_group=mode is Colouring.HEIGHT)
-
-    def backbone(name: str) -> Action:
-        available = settings.is_available(name)
-        title = f"{name.title()} Backbone" + ("" if available else " (Needs spconv)")
-        return Action(name, "Model", title,
-                      partial(bench.choose_backbone, name), enabled=lambda: available,
-                      checked=lambda: bench.backbone == name, starts_group=name == BACKBONES[0])
-
-    def turn(name: str, title: str, key: str, degrees: float) -> Action:
-        return Action(name, "Edit", title, partial(editing.turn, space, math.radians(degrees)),
-                      (key,), selected, repeats=abs(degrees) < 90)
+    def page(name: str, title: str, key: str) -> Action:
+        return Action(name, "View", title,
+                      lambda: bench.show_page("tile" if bench.page == name else name), (key,),
+                      checked=lambda: bench.page == name, button=name.title())
 
     return [
         Action("undo", "Edit", "Undo", space.undo, ("Ctrl+Z",), lambda: space.history.past,
                has_icon=True, repeats=True),
         Action("redo", "Edit", "Redo", space.redo, ("Ctrl+Shift+Z", "Ctrl+Y"),
                lambda: space.history.future, has_icon=True, repeats=True),
-        Action("draw", "Edit", "Draw Boxes", lambda: view.set_drawing(not view.drawing), ("B",),
-               checked=lambda: view.drawing, button="Draw", has_icon=True, starts_group=True),
-        Action("next_box", "Edit", "Next Box", partial(editing.select_next, space, 1), ("Tab",)),
-        Action("previous_box", "Edit", "Previous Box", partial(editing.select_next, space, -1),
+        Action("escape", "Edit", "Cancel or Deselect", bench.escape, ("Esc",)),
+        page("tile", "The Tile", "Ctrl+1"),
+        page("map", "Survey Map", "M"),
+        page("gallery", "Gallery of Boxes", "L"),
+        page("charts", "Charts", "K"),
+    ]
+
+
+def _box_actions(bench: "Workbench") -> list[Action]:
+    space, view = bench.space, bench.view
+
+    def one() -> bool:
+        return space.selected is not None
+
+    def on_proposal() -> bool:
+        return any(isinstance(item, Proposal) for item in space.selection)
+
+    def class_key(index: int) -> Action:
+        return Action(f"class_{index + 1}", "", f"Class {index + 1}",
+                      lambda: boxes.set_class(space, list(space.classes)[index]),
+                      (str(index + 1),), lambda: index < len(space.classes))
+
+    def turn(name: str, title: str, key: str, degrees: float, refit: bool = False) -> Action:
+        return Action(name, "Box", title, partial(boxes.turn, space, math.radians(degrees), refit),
+                      (key,), one, repeats=0 < abs(degrees) < 90)
+
+    def nudge(key: str) -> Action:
+        shift = NUDGE_METRES * np.array(ARROWS[key])
+        return Action(f"nudge_{key.lower()}", "", f"Nudge {key}",
+                      lambda: boxes.nudge(space, rotate(shift, view.camera.azimuth)), (key,), one,
+                      repeats=True)
+
+    return [
+        Action("next_box", "Edit", "Next Box", partial(boxes.select_next, space, 1), ("Tab",),
+               starts_group=True),
+        Action("previous_box", "Edit", "Previous Box", partial(boxes.select_next, space, -1),
                ("Shift+Tab",)),
-        Action("escape", "Edit", "Cancel or Deselect", view.escape, ("Esc",)),
-        Action("delete", "Edit", "Delete Box", partial(editing.delete, space),
-               ("Delete", "Backspace"), selected, starts_group=True),
+        Action("select_all", "Edit", "Select All Boxes", lambda: space.select(space.items),
+               ("Ctrl+A",)),
+        Action("delete", "Edit", "Delete", partial(boxes.delete, space), ("Delete", "Backspace"),
+               lambda: space.selection),
+
+        Action("draw", "Box", "Draw Boxes", partial(view.toggle, "drawing"), ("B",),
+               checked=lambda: view.drawing, button="Draw", has_icon=True),
+        Action("fit", "Box", "Fit Drags to the Points", partial(view.toggle, "fitting"), ("G",),
+               checked=lambda: view.fitting, button="Auto-fit", has_icon=True),
+        Action("duplicate", "Box", "Duplicate Along the Row", partial(boxes.duplicate, space),
+               ("Ctrl+D",), one, starts_group=True),
+        turn("refit", "Refit to the Points", "W", 0, refit=True),
         turn("turn_left", "Turn Left", "Q", 1),
         turn("turn_right", "Turn Right", "E", -1),
+        turn("refit_left", "Turn Left and Refit", "Shift+Q", 4, refit=True),
+        turn("refit_right", "Turn Right and Refit", "Shift+E", -4, refit=True),
         turn("flip", "Swap Front and Back", "R", 180),
-        Action("doubtful", "Edit", "Doubtful", partial(editing.toggle_doubtful, space), ("D",),
-               lambda: isinstance(space.selected, Label),
+        Action("doubtful", "Box", "Doubtful", partial(boxes.toggle_doubtful, space), ("D",),
+               lambda: space.selection,
                lambda: isinstance(space.selected, Label) and space.selected.doubtful),
+        Action("accept", "Box", "Accept Proposal", partial(boxes.answer, space, True), ("A",),
+               on_proposal, button="Accept  {key}", starts_group=True),
+        Action("reject", "Box", "Reject Proposal", partial(boxes.answer, space, False), ("X",),
+               on_proposal, button="Reject  {key}"),
+        Action("accept_all", "Box", "Accept All Shown", partial(boxes.answer, space, True, True),
+               ("Shift+A",), lambda: space.proposals, button="Accept all"),
+        Action("reject_all", "Box", "Reject All Shown", partial(boxes.answer, space, False, True),
+               ("Shift+X",), lambda: space.proposals, button="Reject all"),
+        *map(nudge, ARROWS),
         *map(class_key, range(9)),
+    ]
 
+
+def _view_actions(bench: "Workbench") -> list[Action]:
+    space, view = bench.space, bench.view
+
+    def colouring(mode: Colouring) -> Action:
+        return Action(mode.name.lower(), "View", f"Colour by {mode.value}",
+                      partial(view.set_colouring, mode), (f"Alt+{[*Colouring].index(mode) + 1}",),
+                      lambda: space.contents and is_available(mode, space.contents.patch),
+                      lambda: view.colouring is mode, starts_group=mode is Colouring.HEIGHT)
+
+    return [
         Action("top_view", "View", "Top View or Tilted View", view.toggle_top_view, ("T",),
-               button="Top / 3D", has_icon=True),
-        Action("frame", "View", "Fit the Tile", view.frame_tile, ("F",), button="Fit",
-               has_icon=True),
-        Action("canopy", "View", "Hide Canopy", lambda: view.hide_canopy(not view.canopy_hidden),
-               ("H",), checked=lambda: view.canopy_hidden, button="Hide canopy", has_icon=True),
+               has_icon=True, starts_group=True),
+        Action("frame", "View", "Show the Whole Tile", view.frame_tile, ("F",), has_icon=True),
+        Action("canopy", "View", "Hide Canopy", view.toggle_canopy, ("H",),
+               checked=lambda: space.ceiling < math.inf, has_icon=True),
+        Action("lower", "View", "Slice Lower", partial(view.move_ceiling, 0.8), ("[",)),
+        Action("higher", "View", "Slice Higher", partial(view.move_ceiling, 1.25), ("]",)),
+        *map(colouring, Colouring),
+        Action("larger", "View", "Larger Points", partial(view.scale_points, 1.25), ("+", "="),
+               starts_group=True),
+        Action("smaller", "View", "Smaller Points", partial(view.scale_points, 0.8), ("-",)),
+        Action("shading", "View", "Depth Shading", view.toggle_shading,
+               checked=lambda: view.picture.shading),
         Action("passes", "View", "Show Passes", view.toggle_passes, ("P",), lambda: space.latest,
                lambda: view.shows_passes),
-        *map(colouring, Colouring),
+        Action("spread", "View", "Show Standard Deviations", partial(view.toggle, "shows_spread"),
+               ("U",), lambda: space.latest, lambda: view.shows_spread),
+    ]
 
-        Action("finish", "Tile", "Finish Tile and Open the Next",
-               partial(editing.finish_tile, space), ("Return", "Enter"), button="Finish tile  ⏎"),
-        Action("skip", "Tile", "Skip Tile", partial(editing.skip_tile, space), ("S",), is_open,
+
+def _tile_actions(bench: "Workbench") -> list[Action]:
+    space = bench.space
+
+    def is_open() -> bool:
+        return bool(space.tile and space.tile.state is TileState.OPEN)
+
+    return [
+        Action("finish", "Tile", "Finish Tile and Open the Next", partial(tiles.finish, space),
+               ("Return", "Enter"), button="Finish tile  {key}"),
+        Action("accept_and_finish", "Tile", "Accept All Shown and Finish",
+               partial(tiles.finish, space, True), ("Space", "Shift+Return")),
+        Action("skip", "Tile", "Skip Tile", partial(tiles.skip, space), ("S",), is_open,
                button="Skip", has_icon=True),
-        Action("reopen", "Tile", "Reopen Tile", partial(editing.reopen_tile, space),
+        Action("reopen", "Tile", "Reopen Tile", partial(tiles.reopen, space),
                enabled=lambda: not is_open()),
-        Action("check_tile", "Tile", "Label a Check Tile", partial(editing.open_check_tile, space),
+        Action("check_tile", "Tile", "Label a Check Tile", partial(tiles.open_check_tile, space),
                ("C",)),
         Action("next_tile", "Tile", "Next in the List", lambda: bench.queue.step(1), ("PgDown",),
                starts_group=True, repeats=True),
         Action("previous_tile", "Tile", "Previous in the List", lambda: bench.queue.step(-1),
                ("PgUp",), repeats=True),
+    ]
 
-        Action("retrain", "Model", "Retrain", bench.retrain, ("F5",), lambda: not jobs.kind,
-               button="Retrain  F5"),
+
+def _model_actions(bench: "Workbench") -> list[Action]:
+    space, model, jobs = bench.space, bench.model, bench.model.jobs
+
+    def has_idle_model() -> bool:
+        return bool(space.latest and not jobs.kind)
+
+    return [
+        Action("retrain", "Model", "Retrain", bench.retrain, ("F5",), lambda: model.can_retrain,
+               button="Retrain  {key}"),
         Action("thorough", "Model", f"Train Thoroughly ({THOROUGH_SECONDS / 60:g} Minutes)",
-               partial(bench.retrain, THOROUGH_SECONDS), ("Ctrl+F5",), lambda: not jobs.kind),
+               partial(bench.retrain, THOROUGH_SECONDS), ("Ctrl+F5",), lambda: model.can_retrain),
         Action("afresh", "Model", "Train Afresh", partial(bench.retrain, fresh=True),
-               enabled=lambda: space.latest and not jobs.kind),
+               enabled=lambda: space.latest and model.can_retrain),
         Action("stop", "Model", "Stop the Round", jobs.stop, ("Shift+F5",),
                lambda: jobs.kind == "round", button="Stop"),
-        Action("rounds", "Model", "Rounds…", bench.choose_round,
-               enabled=lambda: space.latest and not jobs.kind),
-        *map(backbone, BACKBONES),
-        Action("accept", "Model", "Accept Proposal", partial(editing.accept, space), ("A",),
-               on_proposal, button="Accept  A", starts_group=True),
-        Action("reject", "Model", "Reject Proposal", partial(editing.reject, space), ("X",),
-               on_proposal, button="Reject  X"),
-        Action("accept_all", "Model", "Accept All in the Tile",
-               partial(editing.answer_all, space, True), ("Shift+A",), has_proposals,
-               button="Accept all"),
-        Action("reject_all", "Model", "Reject All in the Tile",
-               partial(editing.answer_all, space, False), ("Shift+X",), has_proposals,
-               button="Reject all"),
+        Action("resume", "Model", "Score the Remaining Tiles", model.score_the_rest,
+               enabled=has_idle_model),
+        Action("rounds", "Model", "Rounds…", model.go_back, enabled=has_idle_model,
+               starts_group=True),
+        Action("evaluate", "Model", "Evaluate…", model.evaluate, enabled=has_idle_model),
+        Action("settings", "Model", "Settings…", model.edit_settings, ("Ctrl+,",)),
     ]
 # fmt: on

@@ -1,17 +1,21 @@
 """The open project and tile, as the window shows them. Views follow its signals."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from engine.errors import LabelerError, describe
+from engine.geometry.box import Box, as_array
 from engine.project import edits
 from engine.project.project import Project
-from engine.project.records import Label, ObjectClass, Proposal, Round, Tile, TileMark
+from engine.project.records import Label, ObjectClass, Proposal, Round, Tile, TileMark, TileState
 from engine.selection.queue import queue
 from engine.selection.tile_contents import TileContents
+from engine.survey.box_fitter import BoxFitter
 from local_gui.history import History, Step
+from local_gui.preferences import CONFIDENCE
 
 Item = Label | Proposal
 
@@ -19,9 +23,11 @@ Item = Label | Proposal
 class Workspace(QObject):
     points_changed = Signal()
     boxes_changed = Signal()  # labels, proposals, passes or the selection
+    preview_changed = Signal()
     classes_changed = Signal()
     queue_changed = Signal()
     round_changed = Signal()
+    tile_finished = Signal()
     message = Signal(str)
     failed = Signal(str)
 
@@ -35,17 +41,42 @@ class Workspace(QObject):
         self.current_class: int | None = None
         self.latest: Round | None = None
         self.contents: TileContents | None = None
-        self.selected: Item | None = None
+        self.selection: list[Item] = []
+        self.preview: Box | None = None  # stands in for the selected box while it is dragged
+        self.confidence = CONFIDENCE.get()
+        self.ceiling = math.inf  # points higher above the ground are hidden
         self._version = self._revision = 0
-        self.reload()
+        try:
+            self.reload()
+        except BaseException:
+            self.project.close()
+            raise
 
     @property
     def tile(self) -> Tile | None:
         return self.tiles[self.contents.tile_id] if self.contents else None
 
     @property
+    def selected(self) -> Item | None:
+        """The selected box, if there is just one."""
+        return self.selection[0] if len(self.selection) == 1 else None
+
+    @property
+    def proposals(self) -> list[Proposal]:
+        """Those that are shown."""
+        offered = self.contents.proposals if self.contents else []
+        return [proposal for proposal in offered if proposal.score >= self.confidence]
+
+    @property
     def items(self) -> list[Item]:
-        return [*self.contents.proposals, *self.contents.labels] if self.contents else []
+        return [*self.proposals, *self.contents.labels] if self.contents else []
+
+    def fitter(self) -> BoxFitter:
+        assert self.contents
+        earlier = self.project.recent_labels(self.current_class or 0)
+        return BoxFitter(
+            self.contents.scene, as_array(label.box for label in earlier), self.ceiling
+        )
 
     def reload(self) -> None:
         """Reads everything again after a job or another process has written. The tile stays."""
@@ -69,23 +100,34 @@ class Workspace(QObject):
             self.reload()
 
     def open_tile(self, tile_id: int) -> None:
-        self.contents, self.selected = TileContents(self.project, self.tiles[tile_id]), None
+        self.contents = TileContents(self.project, self.tiles[tile_id])
+        self.selection, self.preview = [], None
         self.points_changed.emit()
         self.boxes_changed.emit()
 
-    def select(self, item: Item | None) -> None:
-        self.selected = item
+    def select(self, items: Iterable[Item | None]) -> None:
+        self.selection = [item for item in dict.fromkeys(items) if item]
         self.boxes_changed.emit()
+
+    def show_preview(self, box: Box | None) -> None:
+        self.preview = box
+        self.preview_changed.emit()
 
     def choose_class(self, class_id: int) -> None:
         self.current_class = class_id
         self.classes_changed.emit()
+
+    def set_confidence(self, confidence: float) -> None:
+        self.confidence = confidence
+        CONFIDENCE.set(confidence)
+        self.select(item for item in self.selection if item in self.items)
 
     def commit(
         self,
         title: str,
         change: edits.Change | Callable[[], edits.Change],
         next_tile: int | None = None,
+        repeats: bool = False,
     ) -> edits.Change:
         """Stores one undo step, then shows it. Returns nothing if it could not be stored.
 
@@ -98,7 +140,8 @@ class Workspace(QObject):
         except LabelerError as error:
             self._refuse(error)
             return []
-        self.history.record(Step(title, stored, here, next_tile or here))
+        if stored:
+            self.history.record(Step(title, stored, here, next_tile or here), repeats)
         self._show(stored, next_tile)
         return stored
 
@@ -126,19 +169,20 @@ class Workspace(QObject):
         self._read_classes()
         marks = [edit.after for edit in change if isinstance(edit.after, TileMark)]
         for mark in marks:
-            tile = self.tiles[mark.id]
-            self.tiles[mark.id] = tile._replace(
+            self.tiles[mark.id] = self.tiles[mark.id]._replace(
                 state=mark.state, newest_class=mark.newest_class, is_check=mark.is_check
             )
-        if marks:
+        if any(mark.state is TileState.OPEN for mark in marks):
             self.queue = queue(self.tiles.values())
+        elif closed := {mark.id for mark in marks}:
+            self.queue = [tile for tile in self.queue if tile.id not in closed]
         if tile_id and self.contents and tile_id != self.contents.tile_id:
             self.open_tile(tile_id)
         elif marks and self.contents:
             self.contents.read_passes(self.latest)
         touched = [edit.after for edit in change if isinstance(edit.after, Label)]
-        if len(touched) == 1:
-            self.selected = touched[0]
+        if len(touched) == 1 or len(touched) == len(self.selection):
+            self.selection = list(touched)
         self._read_boxes()
         if marks or any(isinstance(edit.before or edit.after, ObjectClass) for edit in change):
             self.queue_changed.emit()
@@ -152,6 +196,5 @@ class Workspace(QObject):
     def _read_boxes(self) -> None:
         if self.contents:
             self.contents.read_boxes()
-        if self.selected not in self.items:
-            self.selected = None
-        self.boxes_changed.emit()
+        present = set(self.items)
+        self.select(item for item in self.selection if item in present)

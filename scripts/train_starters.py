@@ -9,14 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from engine.cli.terminal import TerminalProgress
-from engine.detector.settings import Training
 from engine.detector.training import train
-from engine.detector.warm_start import starter_name
+from engine.detector.warm_start import scratch, starter_name
 from engine.detector.weights import save_model
 from engine.project.cloud_import import import_clouds
 from engine.project.label_import import add_labels
 from engine.project.project import Project
 from engine.selection.snapshot import snapshot
+from engine.settings import Sampling, Settings, Training
 from engine.synthetic.landscape import FOREST, TOWN
 from engine.synthetic.survey import simulate
 
@@ -24,7 +24,8 @@ STARTERS = Path(__file__).parents[1] / "resources" / "starters"
 FIRST_SEED = 9000  # clear of the demo's, the tests' and the benchmarks'
 DENSITIES = {"objects": (3, 6, 9, 12, 12, 16, 16, 22, 30, 40) * 2, "crowns": (2, 3, 4, 6, 9, 16)}
 SIDE = 256.0
-STEPS = {"objects": 14_000, "crowns": 5_000}
+STEPS = {"objects": 20_000, "crowns": 6_000}
+SETTINGS = Settings(sampling=Sampling("augmentation"))  # which trains with no dropout
 
 
 def main() -> None:
@@ -41,12 +42,12 @@ def main() -> None:
             import_clouds(project, [survey.cloud], scene_name=scene)
             records += [replace(r, scene=scene) for r in (survey.trees if crowns else survey.boxes)]
         add_labels(project, {Path("simulated"): records}, None, complete=True)
-        settings = Training(steps=arguments.steps or STEPS[arguments.kind])
+        budget = Training(steps=arguments.steps or STEPS[arguments.kind])
         with TerminalProgress() as progress:
-            model = train(snapshot(project).examples, settings, progress, lambda _: None).model
+            [model] = train(snapshot(project).examples, SETTINGS, budget, progress, scratch).members
     target = STARTERS / starter_name(model.spec)
     target.unlink(missing_ok=True)
-    save_model(model, target)
+    save_model([model], target)
     print(f"{target.name}: {len(records):,} boxes, {model.spec}")
 
 

@@ -6,7 +6,7 @@ import laspy
 import numpy as np
 import pyproj
 
-from engine.formats.box_csv import write_boxes
+from engine.formats.labels.box_csv import write_boxes
 from engine.geometry.box import Box
 from engine.synthetic.landscape import TOWN
 from engine.synthetic.survey import EAST, NORTH, simulate

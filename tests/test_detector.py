@@ -1,5 +1,7 @@
 """What no command can show: the arithmetic, and what each kind of ground teaches."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -26,7 +28,7 @@ def test_sparse_convolution_equals_dense_in_outputs_and_gradients(request, threa
     pytest.importorskip("spconv")
     from engine.detector.sparse import Sites, SparseConvolution, find_rules
 
-    request.addfinalizer(lambda before=torch.get_num_threads(): torch.set_num_threads(before))
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     indices = (torch.rand(2, 48, 40, 9) < 0.4).nonzero()

@@ -60,7 +60,9 @@ def test_random_boxes_and_other_columns_round_trip(cli, project, tmp_path):
     cli("export", project, "-o", tmp_path / "out.csv")
     np.testing.assert_allclose(boxes_in(tmp_path / "out.csv"), boxes, atol=1e-8, rtol=0)
     rows = read_rows(tmp_path / "out.csv")
-    assert [(r["ignore"], r["Note"]) for r in rows] == [(str(k % 2), f"note {k}") for k in range(40)]
+    assert [(r["ignore"], r["Note"]) for r in rows] == [
+        (str(k % 2), f"note {k}") for k in range(40)
+    ]
 
 
 def test_the_same_labels_twice_add_nothing(cli, project, car_csv):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.detector import settings
+from engine import settings
 from engine.evaluation.average_precision import Truth, mean_average_precision
 from engine.geometry.box import wrap
 from engine.geometry.overlap import overlaps

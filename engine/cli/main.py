@@ -7,11 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from engine.cli import commands
+from engine.cli import data_commands as data
+from engine.cli import model_commands as model
+from engine.cli import options
 from engine.cli.terminal import TerminalProgress, say
-from engine.detector.settings import BACKBONES, THOROUGH_SECONDS, Training
 from engine.errors import LabelerError, describe
-from engine.uncertainty.options import AGGREGATES, MATCHINGS, METRICS, Scoring
+from engine.formats.labels.names import IMPORT_FORMATS
+from engine.settings import BACKBONES, THOROUGH_SECONDS, Sampling, Training
+from engine.uncertainty.options import METRICS, STRATEGIES
 
 INTERRUPTED = 130
 
@@ -41,7 +44,8 @@ def main(argv: Sequence[str], open_window: Callable[[Path | None], int]) -> int:
         say(f"error: {describe(error)}")
         return 1
     except KeyboardInterrupt:
-        say("Stopped.")
+        published = arguments.run is model.train and arguments.progress.has_published
+        say("Stopped." + " The new model is in use; train --resume scores the rest." * published)
         return INTERRUPTED
 
 
@@ -51,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Box objects in airborne point clouds. With no command, opens the window.",
     )
     parser.add_argument("--version", action="version", version=version("local-labeler"))
-    parser.set_defaults(run=commands.open_window, project=None)
+    parser.set_defaults(run=data.open_window, project=None)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
 
     def command(name: str, run: Callable[..., Any], text: str, project: bool = True) -> Any:
@@ -61,76 +65,89 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("project", type=Path, metavar="PROJECT", help="the project's folder")
         return sub.add_argument
 
-    add = command("demo", commands.demo, "make the demo project if need be, and open it", False)
+    _data_commands(command)
+    _model_commands(command)
+    return parser
+
+
+def _data_commands(command: Callable[..., options.Add]) -> None:
+    add = command("demo", data.demo, "make the demo project if need be, and open it", False)
     add("folder", type=Path, nargs="?", metavar="DIR", help="default: in your application data")
     add("--no-window", action="store_true", help="only make the project")
 
-    command("open", commands.open_window, "open the window on the queue's first tile")
+    command("open", data.open_window, "open the window on the queue's first tile")
 
-    add = command("import", commands.import_clouds, "tile clouds into a project, new or not")
-    add("paths", type=Path, nargs="+", metavar="CLOUD_OR_FOLDER", help="LAS or LAZ")
+    add = command("import", data.import_clouds, "tile clouds into a project, new or not")
+    kinds = "LAS, LAZ, COPC, PCD, PLY, KITTI .bin, .npy, XYZ, PTS, CSV or TXT"
+    add("paths", type=Path, nargs="+", metavar="CLOUD_OR_FOLDER", help=kinds)
     add("--scene", metavar="NAME", help="put these clouds in the scene of this name")
     add("--tile-size", type=float, metavar="METRES", help="for a new project (default: 32)")
-    _crs_option(add)
+    options.crs(add)
 
-    add = command("import-labels", commands.import_labels, "add boxes and their classes")
-    add("paths", type=Path, nargs="*", metavar="FILE", help="box CSV")
+    add = command("import-labels", data.import_labels, "add boxes and their classes")
+    add("paths", type=Path, nargs="*", metavar="FILE", help="or a folder of label files")
+    add("--format", type=str.lower, choices=IMPORT_FORMATS, help="default: by the content")
     add("--complete", action="store_true", help="every object is boxed: mark the tiles done")
     add("--within", type=Path, nargs="+", default=[], metavar="CLOUD", help="limits --complete")
     add("--hold-out", type=float, default=0.0, metavar="SHARE", help="of those, as check tiles")
     add("--undo", action="store_true", help="take back the latest import of labels")
 
-    add = command("train", commands.train, "run one round: train, then score every open tile")
-    add("--seconds", type=float, default=Training.seconds, metavar="N", help="of training (30)")
+    options.output(command("export", data.export, "write the labels"))
+    options.json(command("info", data.info, "describe a project"))
+
+    add = command("backups", data.backups, "list the backups of the labels, or restore one")
+    add("--restore", type=int, metavar="N", help="put the labels back as they were in this one")
+    options.json(add)
+
+
+def _model_commands(command: Callable[..., options.Add]) -> None:
+    add = command("train", model.train, "run one round: train, then score every open tile")
+    add("--seconds", type=float, metavar="N", help=f"of training (default: {Training.seconds:g})")
     add("--thorough", dest="seconds", action="store_const", const=THOROUGH_SECONDS, help="300 s")
-    add("--fresh", action="store_true", help="don't start from the current model")
-    add("--backbone", choices=BACKBONES, help="default: the current model's, or pillar")
     add("--steps", type=int, metavar="N", help="train N steps instead, so that a seed repeats")
-    add("--passes", type=int, default=Scoring.passes, metavar="T", help="default: %(default)s")
-    _scoring_options(add)
+    add("--fresh", action="store_true", help="don't start from the current model")
+    add("--no-starter", dest="starter", action="store_false", help="nor from the starter weights")
+    add("--resume", action="store_true", help="don't train: score the tiles that have no score")
+    add("--backbone", choices=BACKBONES, help=f"default: {BACKBONES[0]}")
+    options.seed(add)
+    options.sampling(add, Sampling())
+    options.scoring(add, STRATEGIES)
+    options.scheduler(add)
 
-    add = command("rounds", commands.rounds, "list the rounds, or go back to one")
+    add = command("rounds", model.rounds, "list the rounds, or go back to one")
     add("--restore", type=int, metavar="N", help="use this round's model, and score with it")
-    _json_option(add)
+    options.json(add)
 
-    _json_option(command("queue", commands.queue, "list the open tiles in order"))
+    add = command("queue", model.queue, "list the open tiles in order")
+    options.scoring(add, STRATEGIES)
+    add("--find", dest="find_class", metavar="CLASS", help="by the chance of holding one")
+    add("--keep", action="store_true", help="make this order the project's")
+    options.json(add)
 
-    add = command("detect", commands.detect, "write the current model's boxes")
+    add = command("detect", model.detect, "write the current model's boxes")
     add("paths", type=Path, nargs="*", metavar="CLOUD_OR_FOLDER", help="default: the project's")
-    add("--min-score", type=float, default=0.1, metavar="P", help="default: %(default)s")
-    _crs_option(add)
-    _output_options(add)
+    options.output(add)
+    options.crs(add)
+    options.detecting(add)
 
-    _output_options(command("export", commands.export, "write the labels"))
-    _json_option(command("info", commands.info, "describe a project"))
+    add = command("evaluate", model.evaluate, "measure the current model: AP and PDQ")
+    options.detecting(add)
+    options.json(add)
 
-    add = command("score", commands.score, "rank tiles from any detector's passes", False)
+    add = command("study", model.study, "compare strategies by replaying the loop", False)
+    add("project", type=Path, nargs="?", metavar="PROJECT", help="labelled; default: simulated")
+    add("--strategies", default="default,random", metavar="A,B", help="default: %(default)s")
+    add("--tiles", type=int, default=1024, metavar="N", help="to simulate (default: %(default)s)")
+    add("--steps", type=int, metavar="N", help="of training in each round")
+    add("-o", "--output", type=Path, metavar="DIR", help="default: in your cache folder")
+    options.seed(add)
+    options.sampling(add, Sampling())
+    options.scheduler(add)
+    options.json(add)
+
+    add = command("score", model.score, "rank tiles from any detector's passes", False)
     add("file", type=Path, metavar="PASSES.csv")
     add("--passes", type=int, required=True, metavar="T", help="how many passes were run")
-    _scoring_options(add)
-    _json_option(add)
-    return parser
-
-
-def _scoring_options(add: Callable[..., object]) -> None:
-    default = "default: %(default)s"
-    add("--metric", choices=METRICS, default=Scoring.metric, help=default)
-    add("--match-iou", type=float, default=Scoring.match_iou, metavar="V", help=default)
-    add("--matching", choices=MATCHINGS, default=Scoring.matching, help=default)
-    add("--aggregate", choices=AGGREGATES, default=Scoring.aggregate, help=default)
-    add("--variance-weight", type=float, default=Scoring.variance_weight, metavar="W", help=default)
-    add("--seed", type=int, default=Training.seed, metavar="N", help=default)
-
-
-def _output_options(add: Callable[..., object]) -> None:
-    add("-o", "--output", type=Path, required=True, metavar="FILE")
-    add("--format", metavar="F", help="csv; default: by the file's ending")
-    add("--force", action="store_true", help="replace the file if it exists")
-
-
-def _crs_option(add: Callable[..., object]) -> None:
-    add("--crs", help="the clouds' coordinate system, such as EPSG:2154, in place of their own")
-
-
-def _json_option(add: Callable[..., object]) -> None:
-    add("--json", action="store_true", help="print JSON")
+    options.scoring(add, METRICS)
+    options.seed(add)
+    options.json(add)

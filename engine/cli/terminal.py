@@ -34,7 +34,7 @@ class TerminalProgress(Progress):
     """A bar for each stage on a terminal. A log gets a line for a stage that lasts."""
 
     def __init__(self) -> None:
-        self._stage = ""
+        self.has_published, self._stage = False, ""
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -60,6 +60,9 @@ class TerminalProgress(Progress):
                 ),
             )
         self._bar.update(fraction - self._bar.n)
+
+    def queue_changed(self) -> None:
+        self.has_published = True
 
     def close(self) -> None:
         if self._bar is not None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
+from engine.detector.device import fast_arithmetic
 from engine.detector.encoder import ENCODED
 from engine.detector.grouping import Grouped, pillarise
 from engine.detector.spec import Spec
@@ -42,10 +43,18 @@ class Backbone(nn.Module):
         raise NotImplementedError
 
     def forward(self, encoded: Tensor, grouped: Grouped) -> Tensor:
-        fine = self.fine(self.top_view(encoded, grouped))
-        middle = self.middle(fine)
-        middle = _doubled(self.coarse_up(self.coarse(middle))).add_(middle)
-        return self.blend(_doubled(self.middle_up(middle)).add_(fine))
+        """Shape (samples, x / 2, y / 2, CHANNELS), as is that of `finish`."""
+        top_view = self.top_view(encoded, grouped)
+        with fast_arithmetic():
+            fine = self.fine(top_view)
+            middle = self.middle(fine)
+            middle = _doubled(self.coarse_up(self.coarse(middle))).add_(middle)
+            return _doubled(self.middle_up(middle)).add_(fine).permute(0, 2, 3, 1)
+
+    def finish(self, grid: Tensor) -> Tensor:
+        """The last layer, which is all that dropout near the head has to run again."""
+        with fast_arithmetic():
+            return self.blend(grid.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).float()
 
 
 class PillarBackbone(Backbone):
@@ -57,7 +66,8 @@ class PillarBackbone(Backbone):
         return pillarise(samples, shape, spec)
 
     def top_view(self, encoded: Tensor, grouped: Grouped) -> Tensor:
-        return self.stem(encoded.view(*grouped.shape, ENCODED).permute(0, 3, 1, 2))
+        with fast_arithmetic():
+            return self.stem(encoded.view(*grouped.shape, ENCODED).permute(0, 3, 1, 2))
 
 
 def _doubled(grid: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ CLUTTER_TRIES = 24
 PASTED_OBJECTS = 3
 CACHED_POINTS = 25_000_000
 UNFINISHED = -1
-QUARTER = 0.25
+QUARTER_TURN_SHARE = 0.25  # of crops, when no class has a heading: only these keep a box exact
 
 
 class Crop(NamedTuple):
@@ -61,7 +61,7 @@ class CropSampler:
     def sample(self) -> Crop:
         scene, centre = self._pick_place()
         angle, mirror = self.rng.uniform(0, 2 * math.pi), 1 if self.rng.random() < 0.5 else -1
-        if self.unturned[:-1].all() and self.rng.random() < QUARTER:
+        if self.unturned[:-1].all() and self.rng.random() < QUARTER_TURN_SHARE:
             angle = angle // (math.pi / 2) * (math.pi / 2)
         scale, stretch = self.rng.uniform(1 - SCALE_JITTER, 1 + SCALE_JITTER, 2)
         cos, sin = math.cos(angle), math.sin(angle)

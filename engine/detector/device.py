@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -18,6 +19,16 @@ def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def fast_arithmetic() -> torch.autocast:
+    """bfloat16 convolutions, on a CPU that has instructions for them. Others emulate it slowly."""
+    return torch.autocast("cpu", enabled=_has_bfloat16())
+
+
+@cache
+def _has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def place(model: Model) -> Model:

@@ -17,7 +17,6 @@ class Grouped(NamedTuple):
     features: np.ndarray  # (points, FEATURES)
     groups: np.ndarray  # (points,), each point's pillar or voxel
     group_count: int
-    pillars: np.ndarray  # (points,), flat indices into `shape`
     shape: tuple[int, int, int]  # samples, cells along x, cells along y
     voxels: np.ndarray | None = None  # (groups, 4): sample, x, y, slice
 
@@ -29,7 +28,7 @@ def pillarise(samples: Sequence[np.ndarray], shape: Sequence[int], spec: Spec) -
     features = point_features(np.concatenate([tops for tops, _ in parts]), spec.cell, spec.ceiling)
     pillars = np.concatenate([cells + k * columns * rows for k, (_, cells) in enumerate(parts)])
     count = len(samples) * columns * rows
-    return Grouped(features, pillars, count, pillars, (len(samples), columns, rows))
+    return Grouped(features, pillars, count, (len(samples), columns, rows))
 
 
 @njit(cache=True, nogil=True)

@@ -11,7 +11,7 @@ from engine.detector.targets import Targets
 
 BOX_WEIGHT = 1.5
 HEADING_WEIGHT = 0.1
-GOOD_IOU = 0.7
+GOOD_IOU = 0.7  # a box that fits worse should score lower, so that the best-placed rank first
 # Background this sure adds under a millionth to the focal loss, so it needs no gradient.
 EASY_BACKGROUND = 0.99
 
@@ -38,7 +38,10 @@ def detection_loss(model: Detector, features: Tensor, targets: Targets) -> Tenso
     absent = torch.arange(classes + 1, device=model.device) < known[:, None]
     log_nothing = log_p.masked_fill(absent, -torch.inf).logsumexp(dim=1)
 
-    codes, true_codes = model.codes(rows[: len(positives)], positives % anchors), tensor(targets.codes)
+    codes, true_codes = (
+        model.codes(rows[: len(positives)], positives % anchors),
+        tensor(targets.codes),
+    )
     fit = (_rough_iou(codes.detach(), true_codes) / GOOD_IOU).clamp(max=1)
     quality = functional.pad(tensor(targets.quality) * fit, (0, len(negatives)))
     truth = functional.pad(tensor(targets.classes, torch.long), (0, len(negatives)))

@@ -2,19 +2,19 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from engine.detector.backbone import CHANNELS, Backbone, PillarBackbone
 from engine.detector.coder import CODE_SIZE
-from engine.detector.dropout import Dropout
+from engine.detector.dropout import drop_out
 from engine.detector.encoder import Encoder
 from engine.detector.grouping import Grouped
-from engine.detector.settings import require_backbone
 from engine.detector.spec import Spec
+from engine.settings import require_backbone
 
 OBJECT_PRIOR = 0.005
-BF16 = 1
 
 
 def _backbone(name: str) -> Backbone:
@@ -29,7 +29,7 @@ def _backbone(name: str) -> Backbone:
 class Detector(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self._drops_early = spec, spec.source == "encoder-dropout"
         self.encoder = Encoder()
         self.backbone = _backbone(spec.backbone)
         anchors = len(spec.anchors)
@@ -52,13 +52,15 @@ class Detector(nn.Module):
             background = self.classifier.bias.view(len(self.spec.anchors), -1)[:, -1]
             background.fill_(math.log(self.spec.classes / OBJECT_PRIOR))
 
-    def encode(self, grouped: Grouped) -> Tensor:
-        return self.encoder(grouped, self.device)
+    def trunk(self, grouped: Grouped) -> Tensor:
+        """All that comes before the dropout, which the passes share."""
+        encoded = self.encoder(grouped, self.device)
+        return encoded if self._drops_early else self.backbone(encoded, grouped)
 
-    def features(self, encoded: Tensor, grouped: Grouped, dropout: Dropout) -> Tensor:
-        """One stochastic pass. Shape (samples, x, y, channels), at the anchors' positions."""
-        with torch.autocast("cpu", enabled=bool(BF16)):
-            return self.backbone(dropout(encoded), grouped).permute(0, 2, 3, 1).float()
+    def features(self, trunk: Tensor, grouped: Grouped, rng: np.random.Generator | None) -> Tensor:
+        """Shape (samples, x, y, channels), at the anchors' positions. No `rng`, no dropout."""
+        values = drop_out(trunk, rng) if rng else trunk
+        return self.backbone.finish(self.backbone(values, grouped) if self._drops_early else values)
 
     def background(self, features: Tensor) -> Tensor:
         """Shape (rows, anchors): the probability of background, for each row of features."""

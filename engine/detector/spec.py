@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.detector.examples import UNSURE, Examples
-from engine.detector.settings import Training
+from engine.settings import Settings
 
 SLICES = 8
 CELLS_ACROSS_NARROWEST = 7
@@ -39,7 +39,7 @@ class Spec:
     ceiling: float  # points higher above the ground than this share one slice
     anchors: tuple[Anchor, ...]
     class_anchors: tuple[int, ...]  # each class's anchor
-    dropout: float
+    source: str  # of the passes that it was trained for
     backbone: str
 
     @property
@@ -57,7 +57,7 @@ class Spec:
         return cls(**fields)
 
 
-def spec_for(examples: Examples, settings: Training) -> Spec:
+def spec_for(examples: Examples, settings: Settings) -> Spec:
     """Each class's median box is an anchor; classes of nearly one size share theirs."""
     anchors: list[Anchor] = []
     class_anchors = [0] * examples.class_count
@@ -88,7 +88,7 @@ def spec_for(examples: Examples, settings: Training) -> Spec:
         round(ceiling, 2),
         tuple(anchors),
         tuple(class_anchors),
-        settings.dropout,
+        settings.sampling.source,
         settings.backbone,
     )
 

@@ -29,15 +29,9 @@ def voxel_groups(samples: Sequence[np.ndarray], shape: Sequence[int], spec: Spec
         groups.append(voxel + count)
         voxels.append(np.insert(coordinates, 0, index, axis=1))
         count += len(coordinates)
-    sites, group, grid = (
-        np.concatenate(voxels),
-        np.concatenate(groups),
-        (len(samples), shape[0], shape[1]),
-    )
     features = point_features(np.concatenate(kept), spec.cell, spec.ceiling)
-    return Grouped(
-        features, group, count, np.ravel_multi_index(sites[group, :3].T, grid), grid, sites
-    )
+    grid = len(samples), shape[0], shape[1]
+    return Grouped(features, np.concatenate(groups), count, grid, np.concatenate(voxels))
 
 
 def sites_of(grouped: Grouped) -> Sites:

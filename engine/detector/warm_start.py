@@ -1,7 +1,7 @@
 """Starts a model from another, whose classes, anchors and height range may all differ."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import as_file, files
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ SUPPRESSED = 7.0  # logits below the background, for a class that is not an anch
 
 class Donor(NamedTuple):
     name: str
-    model: Detector
+    members: Sequence[Detector]
     classes: Mapping[int, int]  # from a class of the new model to the same class in this one
     stretch: float = 1.0  # how many times as tall the new objects are
 
@@ -38,45 +38,53 @@ def starter(spec: Spec) -> Donor | None:
     if not resource.is_file():
         return None
     with as_file(resource) as path:
-        model = load_model(path)
+        [model] = load_model(path)
     source = model.spec.anchors[_nearest_anchor(spec.anchors[0], spec, model.spec)]
-    return Donor("starter weights", model, {}, spec.anchors[0].height / source.height)
+    return Donor("starter weights", [model], {}, spec.anchors[0].height / source.height)
 
 
-def resume(donor: Donor) -> Start:
+def scratch(_: Spec) -> None:
+    return None
+
+
+def resume(donor: Donor, otherwise: Start) -> Start:
     """The donor, unless the labels now call for another scale or the user for another backbone."""
 
     def start(spec: Spec) -> Donor | None:
-        old = donor.model.spec
+        old = donor.members[0].spec
         alike = abs(math.log(spec.cell / old.cell)) < math.log(MAX_RESCALE)
-        return donor if alike and old.backbone == spec.backbone and donor.classes else starter(spec)
+        fits = alike and old.backbone == spec.backbone and donor.classes
+        return donor if fits else otherwise(spec)
 
     return start
 
 
 @torch.no_grad()
-def inherit(model: Detector, donor: Donor) -> None:
-    new, old = model.spec, donor.model.spec
-    model.backbone.load_state_dict(donor.model.backbone.state_dict())
-    model.encoder.load_state_dict(donor.model.encoder.state_dict())
+def inherit(model: Detector, donor: Donor, member: int) -> None:
+    parent = donor.members[member % len(donor.members)]
+    new, old = model.spec, parent.spec
+    model.backbone.load_state_dict(parent.backbone.state_dict())
+    model.encoder.load_state_dict(parent.encoder.state_dict())
 
     # The encoder is linear in height between slice edges, so it can be read off at the new ones.
     heights = np.append(np.linspace(0, 0.999 * new.ceiling, SLICES + 1), 1e6) / donor.stretch
     probes = np.column_stack([np.full((len(heights), 2), old.cell / 2), heights]).astype(np.float32)
-    responses = donor.model.encoder.linear(
+    responses = parent.encoder.linear(
         torch.from_numpy(point_features(probes, old.cell, old.ceiling))
     )
     model.encoder.linear.weight[:, : ABOVE_CEILING + 1] = responses.T
     model.encoder.linear.weight[:, HEIGHT] = 0
 
     for index in range(len(new.anchors)):
-        _inherit_anchor(model, donor, index)
+        _inherit_anchor(model, parent, donor.classes, index)
 
 
-def _inherit_anchor(model: Detector, donor: Donor, index: int) -> None:
-    new, old = model.spec, donor.model.spec
+def _inherit_anchor(
+    model: Detector, parent: Detector, same_classes: Mapping[int, int], index: int
+) -> None:
+    new, old = model.spec, parent.spec
     members = [c for c, anchor in enumerate(new.class_anchors) if anchor == index]
-    known = [old.class_anchors[donor.classes[c]] for c in members if c in donor.classes]
+    known = [old.class_anchors[same_classes[c]] for c in members if c in same_classes]
     source = known[0] if known else _nearest_anchor(new.anchors[index], new, old)
     old_members = [c for c, anchor in enumerate(old.class_anchors) if anchor == source]
 
@@ -86,13 +94,13 @@ def _inherit_anchor(model: Detector, donor: Donor, index: int) -> None:
         return [p.unflatten(0, (count, -1))[anchor] for h in heads for p in (h.weight, h.bias)]
 
     weight, bias, box_weight, box_bias = rows(model, index)
-    old_weight, old_bias, old_box_weight, old_box_bias = rows(donor.model, source)
+    old_weight, old_bias, old_box_weight, old_box_bias = rows(parent, source)
     box_weight[:], box_bias[:] = old_box_weight, old_box_bias
     weight[:], bias[:] = old_weight[-1], old_bias[-1]
     bias[:-1] -= SUPPRESSED
     for member in members:
         # A new class begins as the average of those that had this anchor.
-        same = donor.classes.get(member, -1)
+        same = same_classes.get(member, -1)
         likes = [same] if same in old_members else old_members
         weight[member], bias[member] = old_weight[likes].mean(dim=0), old_bias[likes].mean()
 

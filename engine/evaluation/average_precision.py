@@ -17,27 +17,43 @@ class Truth(NamedTuple):
     frames: np.ndarray
 
 
-def mean_average_precision(
-    truth: Truth, found: Merged, threshold: float = 0.5, from_top: bool = False
-) -> float | None:
-    """The mean over the true classes, or None if there are none. `found` is best first."""
+class Verdicts(NamedTuple):
+    """For each detection, best first."""
+
+    classes: np.ndarray
+    hit: np.ndarray
+    judged: np.ndarray  # False for one that lies on a doubtful box
+
+    def average_precisions(
+        self, truth: Truth, weights: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> dict[int, float]:
+        """For each true class. `weights` say how many times each detection and true box counts."""
+        of_found, of_truth = weights or (np.ones(len(self.hit)), np.ones(len(truth.boxes)))
+        totals, result = np.bincount(truth.classes, of_truth * ~truth.doubtful), {}
+        for index in np.flatnonzero(totals).tolist():
+            own = self.judged & (self.classes == index) & (of_found > 0)
+            hits = self.hit[own] * of_found[own]
+            precision = np.cumsum(hits) / np.cumsum(of_found[own])
+            result[index] = float(
+                np.maximum.accumulate(precision[::-1])[::-1] @ hits / totals[index]
+            )
+        return result
+
+    def mean(self, truth: Truth, weights: tuple[np.ndarray, np.ndarray] | None = None) -> float:
+        """NaN if there is no true box."""
+        values = self.average_precisions(truth, weights).values()
+        return sum(values) / len(values) if values else np.nan
+
+
+def judge(truth: Truth, found: Merged, threshold: float = 0.5, from_top: bool = False) -> Verdicts:
     span = max(truth.classes.max(initial=0), found.classes.max(initial=0)) + 1
     groups = found.frames * span + found.classes, truth.frames * span + truth.classes
     pairs = overlaps(found.boxes, truth.boxes, from_top=from_top, groups=groups)
     excused = pairs.a[truth.doubtful[pairs.b] & (pairs.iou >= DOUBTFUL_OVERLAP)]
     pairs = pairs.where(~truth.doubtful[pairs.b] & (pairs.iou >= threshold))
     pairs = pairs.where(np.lexsort((-pairs.iou, pairs.a)))
-    hit, taken = np.zeros(len(found.boxes), bool), np.zeros(len(truth.boxes), bool)
+    hit, taken = np.zeros(len(found), bool), np.zeros(len(truth.boxes), bool)
     for detection, true_box in zip(pairs.a.tolist(), pairs.b.tolist(), strict=True):
         if not hit[detection] and not taken[true_box]:
             hit[detection] = taken[true_box] = True
-    judged = hit | ~np.isin(np.arange(len(hit)), excused)
-
-    results = []
-    for index, count in zip(
-        *np.unique(truth.classes[~truth.doubtful], return_counts=True), strict=True
-    ):
-        hits = hit[judged & (found.classes == index)]
-        precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
-        results.append(np.maximum.accumulate(precision[::-1])[::-1] @ hits / count)
-    return float(np.mean(results)) if results else None
+    return Verdicts(found.classes, hit, hit | ~np.isin(np.arange(len(hit)), excused))

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.errors import LabelerError
-from engine.formats.box_csv import read_box
+from engine.formats.labels.box_csv import read_box
 from engine.formats.table import read_table
 from engine.geometry.box import Box, as_array
 from engine.uncertainty.detections import Detections

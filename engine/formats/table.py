@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,8 @@ MAX_BYTES = 256 * 2**20
 HEADER_WITHIN_LINES = 50
 SEPARATORS = ",;\t| "
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # Text that a spreadsheet would run as a formula, and such text once it has been escaped.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -47,7 +46,7 @@ class Row:
             if "." in plain:
                 raise self.error(f"{column} is {typed!r}, but other numbers use a decimal comma.")
             plain = plain.replace(",", ".")
-        if not _NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain)):
+        if not NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain)):
             raise self.error(f"{column} is {typed!r}, which is not a plain number such as 1234.5.")
         return value
 
@@ -60,7 +59,9 @@ class Table:
 
 def read_table(path: Path, texts: Sequence[str], numbers: Sequence[str]) -> Table:
     """The rows under the first line that names all these columns, in any order and case."""
-    lines = _read_lines(path)
+    if not (text := read_text(path)).strip():
+        raise LabelerError(f"{path}: the file is empty.")
+    lines = io.StringIO(text).readlines()
     start, separator = _find_header(path, lines, [*texts, *numbers])
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     try:
@@ -79,8 +80,8 @@ def read_table(path: Path, texts: Sequence[str], numbers: Sequence[str]) -> Tabl
     # One comma that can't be a thousands separator settles it for the file.
     decimal_comma = any(
         "," in cell
-        and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
-        and _NUMBER.fullmatch(cell.replace(",", "."))
+        and not THOUSANDS_OR_DECIMAL.fullmatch(cell)
+        and NUMBER.fullmatch(cell.replace(",", "."))
         for _, cells in body
         for cell in (cells[i] for i in numeric if i < len(cells))
     )
@@ -99,38 +100,27 @@ def read_table(path: Path, texts: Sequence[str], numbers: Sequence[str]) -> Tabl
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Writes the file whole or not at all."""
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_as_text, header))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise LabelerError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB for labels.")
     try:
-        with partial.open("x", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_as_text, header))
-            writer.writerows(map(_as_text, row) for row in rows)
-        partial.replace(path)
-    except OSError as error:
-        raise LabelerError(f"{path}: can't be written: {error.strerror}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise LabelerError(f'{path}: not UTF-8 text. Save it as "CSV UTF-8".') from error
 
 
 def _as_text(cell: str) -> str:
-    return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    return "'" + cell if _FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
 
 
 def _column_name(cell: str) -> str:
     return cell.strip().lower()
-
-
-def _read_lines(path: Path) -> list[str]:
-    if path.stat().st_size > MAX_BYTES:
-        raise LabelerError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB for a table.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise LabelerError(f'{path}: not UTF-8 text. Save it as "CSV UTF-8".') from error
-    if not text.strip():
-        raise LabelerError(f"{path}: the file is empty.")
-    return io.StringIO(text).readlines()
 
 
 def _find_header(path: Path, lines: list[str], required: list[str]) -> tuple[int, str]:

@@ -6,14 +6,17 @@ from itertools import chain, count
 from pathlib import Path
 
 from engine.errors import LabelerError, describe
-from engine.formats.cloud import Chunk, Cloud, Georeference
-from engine.formats.readers import cloud_paths, open_cloud
+from engine.formats.clouds.cloud import Chunk, Cloud, Georeference
+from engine.formats.clouds.readers import cloud_paths, open_cloud
+from engine.formats.clouds.text import NotPoints
 from engine.progress import SILENT, Progress, counted
 from engine.project.project import Project
-from engine.survey.coordinates import CoordinateSystem, coordinate_system, is_sensor_frame
+from engine.survey.coordinates import CoordinateSystem, NeedsCrs, coordinate_system, is_sensor_frame
 from engine.survey.scene import Scene
 from engine.survey.store import Cell, StoredCloud, store_cloud
-from engine.survey.terrain import update_terrain
+from engine.survey.terrain import Structure, update_terrain
+
+OTHER_TEXT = (".csv", ".txt")  # in a folder of clouds, these are often notes or labels
 
 
 @dataclass
@@ -23,6 +26,7 @@ class CloudImport:
     tiles: int = 0
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    need_crs: list[Path] = field(default_factory=list)  # among the failures
 
     def __str__(self) -> str:
         return (
@@ -65,7 +69,7 @@ class _Importer:
         self.project, self.progress = project, progress
         self.scene_name, self.georeference = scene_name, georeference
         self.scenes = project.load_scenes()
-        self.digests = {digest for (digest,) in project.db.rows("SELECT digest FROM clouds")}
+        self.digests = set(project.digests())
         self.staged: list[_Staged] = []
         self.report = CloudImport()
 
@@ -81,7 +85,13 @@ class _Importer:
                 else:
                     self._stage(cloud, self._reported(cloud, index, len(listed)))
             except (LabelerError, OSError) as error:
-                self.report.failures.append(describe(error))
+                if isinstance(error, NeedsCrs) and isinstance(source, Path):
+                    self.report.need_crs.append(source)
+                in_folder = source not in sources and Path(str(source)).suffix.lower() in OTHER_TEXT
+                if isinstance(error, NotPoints) and in_folder:
+                    self.report.notes.append(f"Passed over {describe(error)}")
+                else:
+                    self.report.failures.append(describe(error))
 
         changed: dict[int, set[Cell]] = {}
         for item in self.staged:
@@ -105,10 +115,12 @@ class _Importer:
         for chunk in cloud.chunks():
             read += len(chunk.x)
             self.progress.advance("Reading points", (index + min(read / cloud.points, 1)) / clouds)
-            yield chunk
+            if len((chunk := chunk.finite()).x):
+                yield chunk
 
     def _stage(self, cloud: Cloud, chunks: Iterator[Chunk]) -> None:
-        sample = next(chunks)
+        if (sample := next(chunks, None)) is None:
+            raise LabelerError(f"{cloud.name}: the file holds no points.")
         system = coordinate_system(cloud.name, self.georeference or cloud.georeference, sample)
         scene = self._scene_for(cloud, system, is_sensor_frame(system, sample))
         chunks = chain([sample], chunks)
@@ -139,7 +151,7 @@ class _Importer:
         key = max(self.scenes, default=0) + 1
         return Scene(key, name, system, shared, self.project.tile_size, self.project.arrays)
 
-    def _record_tiles(self, scene: Scene, structure: dict[Cell, int]) -> None:
+    def _record_tiles(self, scene: Scene, structure: dict[Cell, Structure]) -> None:
         system = scene.system
         self.project.db.rows(
             "INSERT OR IGNORE INTO scenes VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -147,10 +159,11 @@ class _Importer:
             *(system.crs, system.xy_unit, system.z_unit, system.meridian),
         )
         self.project.db.many(
-            "INSERT INTO tiles (scene, col, row, structure, terrain_file, terrain_row)"
-            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET structure = excluded.structure,"
+            "INSERT INTO tiles (scene, col, row, structure, relief, terrain_file, terrain_row)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+            " structure = excluded.structure, relief = excluded.relief,"
             " terrain_file = excluded.terrain_file, terrain_row = excluded.terrain_row",
-            ((scene.id, *cell, value, *scene.terrain[cell]) for cell, value in structure.items()),
+            ((scene.id, *cell, *value, *scene.terrain[cell]) for cell, value in structure.items()),
         )
 
     def _record_cloud(self, item: _Staged) -> None:
@@ -167,9 +180,11 @@ class _Importer:
         )
         # Nobody has seen the new points, so a tile that gains some is open again.
         db.many(
-            f"UPDATE tiles SET points = points + ?, state = 'open', newest_class = 0 {at}",
+            f"UPDATE tiles SET points = points + ?, state = 'open', newest_class = 0,"
+            f" score = NULL, reason = '' {at}",
             ((run.length, scene, *cell) for cell, run in stored.runs.items()),
         )
+        db.rows("DELETE FROM passes WHERE tile IN (SELECT tile FROM runs WHERE cloud = ?)", cloud)
 
 
 def _remove_unused_files(project: Project) -> None:

@@ -1,21 +1,26 @@
 """The SQLite file: its schema, its format version and its transactions."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from engine.errors import LabelerError
 from engine.geometry.box import Box
 
 APPLICATION_ID = 0x4C4F434C  # "LOCL"
+BACKUP_FOLDER, BACKUP_NAME = "backups", "labels-%Y%m%d-%H%M%S-%f.sqlite"
 BOX_COLUMNS = ", ".join(f"{name} REAL NOT NULL" for name in Box._fields)
 
 # Step N takes a project from format N to N + 1. A released step never changes; add another.
 MIGRATIONS = (
     f"""
-    CREATE TABLE project (tile_size REAL NOT NULL, current_round INTEGER);
+    CREATE TABLE project (
+        tile_size REAL NOT NULL, current_round INTEGER,
+        settings TEXT NOT NULL, weights TEXT NOT NULL);
     CREATE TABLE scenes (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, shared INTEGER NOT NULL,
         crs TEXT NOT NULL, xy_unit REAL NOT NULL, z_unit REAL NOT NULL, meridian REAL);
@@ -29,7 +34,8 @@ MIGRATIONS = (
         col INTEGER NOT NULL, row INTEGER NOT NULL,
         state TEXT NOT NULL DEFAULT 'open', newest_class INTEGER NOT NULL DEFAULT 0,
         is_check INTEGER NOT NULL DEFAULT 0,
-        points INTEGER NOT NULL DEFAULT 0, structure INTEGER NOT NULL, score REAL,
+        points INTEGER NOT NULL DEFAULT 0, structure INTEGER NOT NULL, relief REAL NOT NULL,
+        score REAL, reason TEXT NOT NULL DEFAULT '',
         terrain_file TEXT NOT NULL, terrain_row INTEGER NOT NULL, UNIQUE (scene, col, row));
     CREATE TABLE runs (
         tile INTEGER NOT NULL REFERENCES tiles, cloud INTEGER NOT NULL REFERENCES clouds,
@@ -49,9 +55,7 @@ MIGRATIONS = (
     CREATE INDEX proposals_by_place ON proposals (scene, x, y);
     CREATE TABLE label_imports (id INTEGER PRIMARY KEY, change TEXT NOT NULL);
     CREATE TABLE rounds (id INTEGER PRIMARY KEY, model_file TEXT NOT NULL, record TEXT NOT NULL);
-    CREATE TABLE passes (
-        scene INTEGER NOT NULL REFERENCES scenes, col INTEGER NOT NULL, row INTEGER NOT NULL,
-        detections BLOB NOT NULL, PRIMARY KEY (scene, col, row))
+    CREATE TABLE passes (tile INTEGER PRIMARY KEY REFERENCES tiles, detections BLOB NOT NULL)
     """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
@@ -60,15 +64,45 @@ FORMAT_VERSION = len(MIGRATIONS)
 class Database:
     """One connection, for one thread. Readers never wait for a writer."""
 
-    def __init__(self, path: Path, create: bool = False) -> None:
-        self.path = path
+    def __init__(self, path: Path, options: str) -> None:
+        self.path, address = path, f"{path.resolve().as_uri()}?{options}"
         with self._reporting():
-            self._connection = sqlite3.connect(path, timeout=15, isolation_level=None)
+            self._connection = sqlite3.connect(address, 15, isolation_level=None, uri=True)
+
+    @classmethod
+    def of_project(cls, path: Path, create: bool = False) -> Self:
+        # Where it can't make its journal, SQLite reads only if told that nothing will change.
+        frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+        database = cls(path, "immutable=1" if frozen else "mode=rwc" if create else "mode=rw")
         try:
-            self._prepare(create)
+            database._prepare(create)
         except BaseException:
-            self.close()
+            database.close()
             raise
+        return database
+
+    @classmethod
+    def of_backup(cls, path: Path) -> closing[Self]:
+        return closing(cls(path, "immutable=1"))
+
+    def copy_to(self, path: Path) -> None:
+        self.rows("VACUUM INTO ?", str(path))
+
+    def copy_work(self) -> None:
+        """Backs up the tables that hold the analyst's work, whatever the format's version."""
+        folder = self.path.parent / BACKUP_FOLDER
+        folder.mkdir(exist_ok=True)
+        partial = folder / "partial"
+        partial.unlink(missing_ok=True)
+        self.rows("ATTACH ? AS copy", str(partial.resolve()))
+        try:
+            self.rows("PRAGMA copy.journal_mode = OFF")
+            with self.transaction(write=False):
+                for table in ("classes", "labels", "proposals", "tiles"):
+                    self.rows(f"CREATE TABLE copy.{table} AS SELECT * FROM main.{table}")
+        finally:
+            self.rows("DETACH copy")
+        partial.replace(folder / datetime.now(UTC).strftime(BACKUP_NAME))
 
     def close(self) -> None:
         self._connection.close()
@@ -114,6 +148,8 @@ class Database:
         for pragma in ("synchronous = FULL", "foreign_keys = ON", "trusted_schema = OFF"):
             self.rows(f"PRAGMA {pragma}")
         if version < FORMAT_VERSION:
+            if version:
+                self.copy_work()
             with self.transaction():
                 for step in MIGRATIONS[self.value("PRAGMA user_version") :]:
                     for statement in step.split(";"):

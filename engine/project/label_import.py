@@ -8,17 +8,25 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from engine.errors import LabelerError
-from engine.formats.box_csv import BoxRecord, read_boxes
-from engine.formats.readers import cloud_paths, open_cloud
-from engine.geometry.box import Box, as_array, reach
+from engine.formats.clouds.readers import cloud_paths, open_cloud
+from engine.formats.labels.records import BoxRecord
 from engine.progress import counted
 from engine.project import edits
 from engine.project.edits import Edit
+from engine.project.label_files import read_label_files
+from engine.project.placing import Placer
 from engine.project.project import Project
 from engine.project.records import Label, Tile, TileMark, TileState
-from engine.survey.scene import Area, Scene
+
+SAME_METRES = 0.006
+ASTRAY = (
+    "left out {} lying on no cloud. Check the coordinates, or import those clouds and then "
+    "the labels again."
+)
+TILTED = "stood {} upright, dropping roll and pitch."
 
 
 @dataclass
@@ -39,6 +47,7 @@ def import_labels(
     complete: bool = False,
     within: Sequence[Path] = (),
     hold_out: float = 0.0,
+    format_name: str | None = None,
 ) -> LabelImport:
     """Any bad row stops the whole import. `complete` marks tiles done, all or `within` clouds.
 
@@ -46,10 +55,9 @@ def import_labels(
     """
     if not 0 <= hold_out < 1:
         raise LabelerError("The share to hold out must be at least 0 and below 1.")
-    files = {path: read_boxes(path) for path in paths}
-    return add_labels(
-        project, files, _tiles_within(project, within) if within else None, complete, hold_out
-    )
+    files = read_label_files(paths, format_name, set(project.scene_names().values()))
+    tiles = _tiles_within(project, within) if within else None
+    return add_labels(project, files, tiles, complete, hold_out)
 
 
 def add_labels(
@@ -61,41 +69,61 @@ def add_labels(
 ) -> LabelImport:
     if not project.scenes():
         raise LabelerError(f"{project.folder}: import point clouds before their labels.")
-    result = LabelImport(completed=complete)
+    result, placer, labels = LabelImport(completed=complete), Placer(project), []
+    only_frame = len({record.frame for records in files.values() for record in records}) == 1
+    placed = {path: placer.place(path, records, only_frame) for path, records in files.items()}
     with project.db.transaction():
         classes = {item.name.casefold(): key for key, item in project.classes().items()}
-        known = {_identity(label) for label in project.labels()}
-        for path, records in files.items():
-            placed, labels = _place(project, path, records), []
-            for record, scene, box in placed:
-                if (name := record.class_name.casefold()) not in classes:
+        for path, boxes in placed.items():
+            for record, scene, box in boxes:
+                if (name := record.class_name.strip().casefold()) not in classes:
                     result.change += _add_class(project, path, record)
                     classes[name] = project.newest_class()
                 extra = json.dumps(record.extra)
-                label = Label(None, scene, classes[name], box, record.doubtful, "imported", extra)
-                if _identity(label) not in known:
-                    known.add(_identity(label))
-                    labels.append(Edit(None, label))
-            result.change += edits.apply(project, labels)
-            if astray := len(records) - len(placed):
-                result.warnings.append(
-                    f"{path}: left out {counted(astray, 'box', 'boxes')} lying on no cloud. "
-                    "Check the coordinates, or import those clouds and then this file again."
+                labels.append(
+                    Label(None, scene, classes[name], box, record.doubtful, "imported", extra)
                 )
-            if repeats := len(placed) - len(labels):
-                result.warnings.append(f"{path}: {counted(repeats, 'box', 'boxes')} already there.")
+        new = _unseen(labels, project.labels())
+        result.change += edits.apply(project, [Edit(None, label) for label in new])
         if complete:
-            newest = project.newest_class()
-            chosen = project.tiles() if tiles is None else tiles
-            # Only open tiles can be held out: a model may already have learned from a done one.
-            unseen = [tile.id for tile in chosen if tile.state is TileState.OPEN]
-            held = set(Random(0).sample(unseen, math.ceil(hold_out * len(unseen))))
-            marks = [edits.mark_tile(t, TileState.DONE, newest, t.id in held) for t in chosen]
-            result.change += edits.apply(project, [m for m in marks if m.before != m.after])
+            result.change += _finish(project, project.tiles() if tiles is None else tiles, hold_out)
         if result.change:
             insert = "INSERT INTO label_imports VALUES (NULL, ?)"
             project.db.rows(insert, edits.to_json(result.change))
+
+    astray = {path: len(files[path]) - len(placed[path]) for path in files}
+    tilted = {path: sum(record.tilted for record, _, _ in placed[path]) for path in files}
+    for counts, warning in ((astray, ASTRAY), (tilted, TILTED)):
+        if concerned := [path for path, count in counts.items() if count]:
+            others = f" and {counted(len(concerned) - 1, 'other file')}" * (len(concerned) > 1)
+            boxes_text = counted(sum(counts.values()), "box", "boxes")
+            result.warnings.append(f"{concerned[0]}{others}: {warning.format(boxes_text)}")
+    if repeats := len(labels) - len(new):
+        result.warnings.append(f"{counted(repeats, 'box', 'boxes')} already there.")
     return result
+
+
+def _unseen(labels: Sequence[Label], stored: Sequence[Label]) -> list[Label]:
+    """Those that repeat neither a stored label nor an earlier one, as far as files round."""
+    both = [*stored, *labels]
+    keys = np.array(
+        [(k.scene, k.class_id, *k.box[:6], math.cos(k.box.yaw), math.sin(k.box.yaw)) for k in both]
+    ).reshape(-1, 10)
+    distinct, firsts = np.unique(keys, axis=0, return_index=True)
+    twins = firsts[cKDTree(distinct).query_pairs(SAME_METRES, np.inf, output_type="ndarray")]
+    kept = np.setdiff1d(firsts, twins.max(axis=1))
+    return [both[index] for index in kept[kept >= len(stored)].tolist()]
+
+
+def _finish(project: Project, tiles: Sequence[Tile], hold_out: float) -> list[Edit]:
+    # Only open tiles can be held out: a model may already have learned from a done one.
+    unseen = [tile.id for tile in tiles if tile.state is TileState.OPEN]
+    held = set(Random(0).sample(unseen, math.ceil(hold_out * len(unseen))))
+    # Imported labels all train, so a check tile that was only waiting is one no longer.
+    held |= {tile.id for tile in tiles if tile.is_check and tile.state is TileState.DONE}
+    newest = project.newest_class()
+    marks = [Edit(t.mark, TileMark(t.id, TileState.DONE, newest, t.id in held)) for t in tiles]
+    return edits.apply(project, [mark for mark in marks if mark.before != mark.after])
 
 
 def undo_label_import(project: Project) -> str:
@@ -118,51 +146,11 @@ def _tally(change: edits.Change) -> tuple[int, int]:
     return kinds.count(Label), kinds.count(TileMark)
 
 
-def _identity(label: Label) -> tuple[float, ...]:
-    return label.scene, label.class_id, *(round(value, 3) for value in label.box)
-
-
 def _add_class(project: Project, path: Path, record: BoxRecord) -> list[Edit]:
     try:
         return edits.apply(project, [edits.new_class(project, record.class_name)])
     except LabelerError as error:
-        raise LabelerError(f"{path}, line {record.line}: {error}") from error
-
-
-def _place(
-    project: Project, path: Path, records: Sequence[BoxRecord]
-) -> list[tuple[BoxRecord, int, Box]]:
-    """Each box that lies on a cloud, with its scene, in metres."""
-    scenes = project.scenes()
-    names = {scene.name: key for key, scene in scenes.items()}
-    # A scene name from another project means nothing here, and the position decides.
-    named = np.array([names.get(record.scene, 0) for record in records], int)
-    boxes = as_array(record.box for record in records)
-    fits: dict[int, tuple[int, Box]] = {}
-    for key, *bounds in project.db.rows(
-        "SELECT scene, min(xmin), min(ymin), max(xmax), max(ymax) FROM clouds GROUP BY scene"
-    ):
-        candidates = np.flatnonzero((named == key) | (named == 0))
-        in_metres = scenes[key].system.boxes_to_metres(boxes[candidates])
-        for hit in _lying_on(scenes[key], Area(*bounds), in_metres):
-            index = int(candidates[hit])
-            if index in fits:
-                raise LabelerError(
-                    f"{path}, line {records[index].line}: the box lies on both "
-                    f"{scenes[fits[index][0]].name} and {scenes[key].name}. "
-                    "Say which in a scene column."
-                )
-            fits[index] = key, Box(*in_metres[hit].tolist())
-    return [(records[index], *fits[index]) for index in sorted(fits)]
-
-
-def _lying_on(scene: Scene, bounds: Area, boxes: np.ndarray) -> list[int]:
-    x, y, radii = boxes[:, 0], boxes[:, 1], reach(boxes)
-    return [
-        index
-        for index in np.flatnonzero(bounds.distance(x, y) < radii).tolist()
-        if any(scene.cells_in(Area.around(x[index], y[index], radii[index])))
-    ]
+        raise LabelerError(f"{path}, {record.where}: {error}") from error
 
 
 def _tiles_within(project: Project, clouds: Sequence[Path]) -> list[Tile]:

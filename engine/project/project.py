@@ -2,34 +2,36 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
 
 from engine.errors import LabelerError
+from engine.formats.clouds.readers import DATABASE_NAME
 from engine.project.database import FORMAT_VERSION, Database
 from engine.project.records import (
     Accuracy,
     Label,
     ObjectClass,
     Proposal,
-    Record,
+    R,
     Round,
     Tile,
     TileState,
+    select,
 )
+from engine.settings import Settings
 from engine.survey.coordinates import CoordinateSystem
 from engine.survey.scene import Area, Scene, TerrainRef
 from engine.survey.store import ArrayFolder, Run
 
-DATABASE_NAME = "project.sqlite"
+UNFINISHED_NAME = "project.unfinished"
 DEFAULT_TILE_SIZE = 32.0
 TILE_SIZES = (8.0, 256.0)
 
-R = TypeVar("R", bound=Record)
 Placed = TypeVar("Placed", Label, Proposal)
 
 
@@ -38,21 +40,26 @@ def is_project(folder: Path) -> bool:
 
 
 def check_vacant(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    held = folder.iterdir() if folder.is_dir() else [folder] if folder.exists() else []
+    if any(not path.name.startswith(UNFINISHED_NAME) for path in held):
         raise LabelerError(f"{folder}: a new project needs a new or empty folder.")
 
 
 class Project:
     """Belongs to the thread that opened it; another thread opens the folder again."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, points: Path | None = None) -> None:
+        """`points` is for a scratch copy that reads the points of another project."""
         if not is_project(folder):
             cause = "not a LOCAL Labeler project" if folder.exists() else "no such project"
             raise LabelerError(f"{folder}: {cause}.")
+        # Through a link, someone else's project could have us write anywhere.
+        if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
+            raise LabelerError(f"{link}: a project may hold no links. Put the thing itself there.")
         self.folder = folder
-        self.db = Database(folder / DATABASE_NAME)
+        self.db = Database.of_project(folder / DATABASE_NAME)
         self.tile_size: float = self.db.value("SELECT tile_size FROM project")
-        self.arrays = ArrayFolder(folder / "points")
+        self.arrays = ArrayFolder(points or folder / "points")
         self.models = folder / "models"
         self._scenes: dict[int, Scene] = {}
         self._scenes_revision = 0
@@ -63,9 +70,13 @@ class Project:
             raise LabelerError("The tile size must be from {:g} to {:g} m.".format(*TILE_SIZES))
         check_vacant(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        database = Database(folder / DATABASE_NAME, create=True)
-        database.rows("INSERT INTO project VALUES (?, NULL)", tile_size)
-        database.close()
+        for leftover in folder.iterdir():
+            leftover.unlink()
+        # Under its own name only when whole, so that a kill leaves no half of a project.
+        with closing(Database.of_project(folder / UNFINISHED_NAME, create=True)) as database:
+            insert = "INSERT INTO project VALUES (?, NULL, ?, '[]')"
+            database.rows(insert, tile_size, Settings().to_json())
+        (folder / UNFINISHED_NAME).rename(folder / DATABASE_NAME)
         return cls(folder)
 
     @classmethod
@@ -128,6 +139,12 @@ class Project:
                 self._scenes, self._scenes_revision = self.load_scenes(), self.revision()
         return self._scenes
 
+    def scene_names(self) -> dict[int, str]:
+        return dict(self.db.rows("SELECT id, name FROM scenes ORDER BY id"))
+
+    def digests(self) -> list[str]:
+        return [digest for (digest,) in self.db.rows("SELECT digest FROM clouds ORDER BY id")]
+
     def load_scenes(self) -> dict[int, Scene]:
         """A copy that the caller may change."""
         scenes = {
@@ -174,9 +191,10 @@ class Project:
         )
 
     def select(self, kind: type[R], where: str = "1", *values: object) -> list[R]:
-        sql = f"SELECT id, {', '.join(kind.COLUMNS)} FROM {kind.TABLE} WHERE {where} ORDER BY id"
-        build: Any = kind.from_row
-        return [build(row) for row in self.db.rows(sql, *values)]
+        return select(self.db, kind, where, *values)
+
+    def settings(self) -> Settings:
+        return Settings.from_json(self.db.value("SELECT settings FROM project"))
 
     def rounds(self) -> list[Round]:
         return self._rounds("")
@@ -199,32 +217,20 @@ class Project:
             return {
                 "points": points,
                 "clouds": clouds,
-                "scenes": [name for (name,) in self.db.rows("SELECT name FROM scenes ORDER BY id")],
+                "scenes": list(self.scene_names().values()),
                 "bounds_m": bounds if clouds else None,
                 "tile_size_m": self.tile_size,
                 "tiles": sum(states.values()),
                 **{f"tiles_{state}": states.get(state, 0) for state in TileState},
+                "tiles_scored": self.db.value(
+                    "SELECT count(score) FROM tiles WHERE state = 'open'"
+                ),
                 "check_tiles": self.db.value("SELECT count(*) FROM tiles WHERE is_check"),
                 "labels": sum(counts.values()),
                 "classes": {item.name: counts.get(key, 0) for key, item in self.classes().items()},
                 "rounds": self.db.value("SELECT count(*) FROM rounds"),
                 "format_version": FORMAT_VERSION,
             }
-
-    def describe_tiles(self, tiles: Iterable[Tile]) -> list[dict[str, Any]]:
-        names = dict(self.db.rows("SELECT id, name FROM scenes"))
-        return [
-            {
-                "tile": tile.id,
-                "score": tile.score or 0.0,
-                "scored": tile.score is not None,
-                "scene": names[tile.scene],
-                "x_m": (tile.cell[0] + 0.5) * self.tile_size,
-                "y_m": (tile.cell[1] + 0.5) * self.tile_size,
-                "points": tile.points,
-            }
-            for tile in tiles
-        ]
 
     def _rounds(self, where: str, *values: object) -> list[Round]:
         rounds = []
@@ -234,7 +240,10 @@ class Project:
         return rounds
 
     def _tiles(self, where: str, *values: object) -> list[Tile]:
-        columns = "id, scene, col, row, state, newest_class, is_check, points, structure, score"
+        columns = (
+            "id, scene, col, row, state, newest_class, is_check, points, structure, relief, score,"
+            " reason"
+        )
         states = {state.value: state for state in TileState}
         return [
             Tile(key, scene, (column, row), states[state], newest, bool(check), *rest)

@@ -1,12 +1,14 @@
 """What a project holds. A record's `id` is None until it is stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from engine.geometry.box import Box
 from engine.progress import counted
+from engine.project.database import Database
+from engine.settings import Sampling
 from engine.survey.store import Cell
 
 
@@ -68,6 +70,7 @@ class Proposal:
     score: float
     round: int
     answered: bool = False
+    deviations: tuple[float, ...] = field(default=(), compare=False)  # over the passes; not stored
 
     def to_row(self) -> tuple[Any, ...]:
         return self.id, self.scene, self.class_id, *self.box, self.score, self.round, self.answered
@@ -96,8 +99,18 @@ class TileMark:
     def from_row(cls, row: Sequence[Any]) -> Self:
         return cls(row[0], TileState(row[1]), row[2], bool(row[3]))
 
+    def reopened(self) -> "TileMark":
+        return TileMark(self.id, TileState.OPEN, 0, self.is_check)
+
 
 Record = ObjectClass | Label | Proposal | TileMark
+R = TypeVar("R", bound=Record)
+
+
+def select(db: Database, kind: type[R], where: str = "1", *values: object) -> list[R]:
+    sql = f"SELECT id, {', '.join(kind.COLUMNS)} FROM {kind.TABLE} WHERE {where} ORDER BY id"
+    build: Any = kind.from_row
+    return [build(row) for row in db.rows(sql, *values)]
 
 
 class Tile(NamedTuple):
@@ -108,8 +121,17 @@ class Tile(NamedTuple):
     newest_class: int
     is_check: bool  # kept out of training, to measure accuracy
     points: int
-    structure: int
+    structure: int  # square metres that are roofed at an object's height
+    relief: float  # the mean height of those
     score: float | None  # None until a round has scored it
+    reason: str
+
+    @property
+    def place(self) -> tuple[int, Cell]:
+        return self.scene, self.cell
+
+    def scored(self, score: float | None, reason: str) -> "Tile":
+        return self._replace(score=score, reason=reason)
 
     @property
     def mark(self) -> TileMark:
@@ -118,16 +140,22 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class Accuracy:
-    """On the done check tiles. `ap50` is by 3D IoU, and None if they hold no box."""
+    """On the done check tiles. With too few boxes there is no interval, and with none no AP."""
 
     tiles: int
-    boxes: int
-    ap50: float | None
+    boxes: int = 0
+    ap50: float | None = None  # by 3D IoU
+    ap50_top: float | None = None
+    low: float | None = None
+    high: float | None = None
+    levelled: bool = False  # more labels have stopped paying
 
     def __str__(self) -> str:
-        if self.ap50 is None:
-            return "no boxes in them" if self.tiles else "none"
-        return f"AP50 {self.ap50:.2f} on {counted(self.boxes, 'box', 'boxes')}"
+        boxes = counted(self.boxes, "box", "boxes")
+        if self.low is None:
+            return f"too few to tell ({boxes})" if self.tiles else "none finished"
+        figure = f"AP50 {self.ap50:.2f} ({self.low:.2f}–{self.high:.2f}) on {boxes}"
+        return figure + "; more labeling has stopped paying" * self.levelled
 
 
 @dataclass(frozen=True)
@@ -138,18 +166,24 @@ class Round:
     class_ids: list[int]  # in the order of the model's outputs
     labels: int
     tiles_done: int
-    tiles_scored: int
     steps: int
     started_from: str
     device: str
     accuracy: Accuracy
     training: dict[str, Any]
-    scoring: dict[str, Any]
+    settings: dict[str, Any]
     losses: list[tuple[float, float]]  # seconds, loss
+
+    @property
+    def seed(self) -> int:
+        return self.training["seed"]
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**self.settings["sampling"])
 
     def __str__(self) -> str:
         return (
             f"Round {self.id} learned from {counted(self.labels, 'label')} in "
-            f"{counted(self.tiles_done, 'tile')} "
-            f"and scored {counted(self.tiles_scored, 'open tile')}."
-        ) + (f" Check tiles: {self.accuracy}." if self.accuracy.tiles else "")
+            f"{counted(self.tiles_done, 'tile')}. Check tiles: {self.accuracy}."
+        )

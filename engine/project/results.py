@@ -1,17 +1,35 @@
-"""What a round leaves behind: its record, each tile's score, and the boxes of its passes."""
+"""What a round leaves behind: its record, the boxes of its passes, and each tile's score."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from engine.errors import LabelerError
 from engine.project.project import Project
-from engine.project.records import Round
-from engine.survey.scene import Area, cells_of
+from engine.project.records import Round, Tile
+from engine.settings import Settings
 from engine.uncertainty.detections import Detections
 
 MODEL_ENDING = ".safetensors"
+
+
+class Ranking(NamedTuple):
+    scores: dict[int, tuple[float | None, str]]  # for each tile's id, its score and the reason
+    weights: list[float]  # what the scores' terms were scaled by
+
+
+def model_path(project: Project, record: Round) -> Path:
+    return (project.models / Path(record.model_file).name).resolve()
+
+
+def require_model(project: Project) -> Round:
+    if (record := project.current_round()) is None:
+        raise LabelerError(f"{project.folder}: there is no model yet. Train one first.")
+    return record
 
 
 def add_round(project: Project, record: Round) -> int:
@@ -20,22 +38,13 @@ def add_round(project: Project, record: Round) -> int:
     return project.db.value(insert, record.model_file, json.dumps(fields))
 
 
-def publish(project: Project, number: int, found: Detections, scores: Mapping[int, float]) -> None:
-    """Puts a round in use, with its scores and passes, in one step. `frames` are scene ids."""
-    table = np.column_stack([found.passes, found.boxes, found.probabilities]).astype("<f8")
-    members: dict[tuple[int, int, int], list[int]] = {}
-    for index, cell in enumerate(cells_of(found.boxes, project.tile_size)):
-        members.setdefault((int(found.frames[index]), *cell), []).append(index)
-    db = project.db
-    with db.transaction():
-        db.rows("UPDATE project SET current_round = ?", number)
-        db.rows("DELETE FROM passes")
-        db.many(
-            "INSERT INTO passes VALUES (?, ?, ?, ?)",
-            ((*place, table[rows].tobytes()) for place, rows in members.items()),
-        )
-        db.rows("UPDATE tiles SET score = NULL WHERE score IS NOT NULL")
-        db.many("UPDATE tiles SET score = ? WHERE id = ?", ((s, t) for t, s in scores.items()))
+def put_in_use(project: Project, number: int) -> None:
+    """All that the last model said goes, so that two models' scores are never compared."""
+    project.db.rows("UPDATE project SET current_round = ?", number)
+    project.db.rows("DELETE FROM passes")
+    project.db.rows(
+        "UPDATE tiles SET score = NULL, reason = '' WHERE score NOT NULL OR reason > ''"
+    )
 
 
 def remove_unused_models(project: Project) -> None:
@@ -43,17 +52,53 @@ def remove_unused_models(project: Project) -> None:
     project.remove_unused(project.models, MODEL_ENDING, used)
 
 
-def passes_in(project: Project, latest: Round, scene: int, area: Area) -> Detections:
-    """The latest round's detections that are centred in the area."""
-    blobs = project.db.rows(
-        "SELECT detections FROM passes"
-        " WHERE scene = ? AND col >= ? AND row >= ? AND col <= ? AND row <= ?",
-        scene,
-        *(edge // project.tile_size for edge in area),
-    )
-    table = np.frombuffer(b"".join(blob for (blob,) in blobs), "<f8")
-    table = table.reshape(-1, 1 + 7 + len(latest.class_ids) + 1)
-    table = table[area.holds(table[:, 1], table[:, 2])]
-    return Detections(
-        table[:, 1:8], table[:, 8:], table[:, 0].astype(int), np.full(len(table), scene)
-    )
+def store_settings(project: Project, settings: Settings) -> None:
+    project.db.rows("UPDATE project SET settings = ?", settings.to_json())
+
+
+def store_ranking(project: Project, ranking: Ranking) -> None:
+    with project.db.transaction():
+        project.db.rows("UPDATE project SET weights = ?", json.dumps(ranking.weights))
+        project.db.many(
+            "UPDATE tiles SET score = ?, reason = ? WHERE id = ?",
+            ((*outcome, key) for key, outcome in ranking.scores.items()),
+        )
+
+
+def ranking_weights(project: Project) -> np.ndarray:
+    return np.array(json.loads(project.db.value("SELECT weights FROM project")))
+
+
+def pack_passes(tile: Tile, tile_size: float, found: Detections) -> bytes:
+    table = np.column_stack([found.passes, found.boxes, found.probabilities])
+    table[:, 1:3] -= np.multiply(tile.cell, tile_size)
+    return table.astype("<f4").tobytes()
+
+
+def store_passes(project: Project, packed: Mapping[int, bytes]) -> None:
+    project.db.many("INSERT OR REPLACE INTO passes VALUES (?, ?)", packed.items())
+
+
+def scored_tiles(project: Project) -> set[int]:
+    return {key for (key,) in project.db.rows("SELECT tile FROM passes")}
+
+
+def read_passes(
+    project: Project, record: Round, tiles: Sequence[Tile]
+) -> tuple[Detections, np.ndarray]:
+    """What the passes found in the tiles and their rims, with positions in `tiles` as frames.
+
+    Also each detection's owner: that position again, or -1 if it is centred on the rim.
+    """
+    chosen = "SELECT tile, detections FROM passes WHERE tile IN (SELECT value FROM json_each(?))"
+    stored = dict(project.db.rows(chosen, json.dumps([tile.id for tile in tiles])))
+    width = 1 + 7 + len(record.class_ids) + 1
+    # A damaged entry counts as empty: the next round replaces it.
+    blobs = [b if len(b := stored.get(tile.id, b"")) % (4 * width) == 0 else b"" for tile in tiles]
+    table = np.frombuffer(b"".join(blobs), "<f4").reshape(-1, width).astype(float)
+    frames = np.repeat(np.arange(len(tiles)), [len(blob) // (4 * width) for blob in blobs])
+    sound = np.isfinite(table).all(axis=1) & np.isin(table[:, 0], range(record.sampling.passes))
+    table, frames = table[sound], frames[sound]
+    owners = np.where((table[:, 1:3] // project.tile_size == 0).all(axis=1), frames, -1)
+    table[:, 1:3] += np.reshape([tile.cell for tile in tiles], (-1, 2))[frames] * project.tile_size
+    return Detections(table[:, 1:8], table[:, 8:], table[:, 0].astype(int), frames), owners

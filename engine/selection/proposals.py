@@ -13,7 +13,9 @@ from engine.project.records import Label, Proposal, Round, Tile, TileState
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.merging import merge
 
-MIN_SCORE = 0.3
+FAINTEST_PROPOSAL = 0.1
+USUAL_CONFIDENCE = 0.3
+EDGE = 0.3  # the passes of two tiles may each put an object on the other side of their edge
 ANSWERED_IOU = 0.15
 
 
@@ -31,13 +33,14 @@ def unanswered(
     return [proposal for index, proposal in enumerate(proposals) if index not in answered]
 
 
-def merged_proposals(found: Detections, latest: Round) -> list[Proposal]:
-    merged = merge(found, latest.scoring["passes"], MIN_SCORE)
+def merged_proposals(found: Detections, scene: int, latest: Round) -> list[Proposal]:
+    merged = merge(found, latest.sampling.passes, FAINTEST_PROPOSAL)
+    columns = merged.classes, merged.boxes, merged.scores, merged.deviations
     return [
-        Proposal(None, int(scene), latest.class_ids[index], Box(*box), float(score), latest.id)
-        for scene, index, box, score in zip(
-            merged.frames, merged.classes, merged.boxes.tolist(), merged.scores, strict=True
+        Proposal(
+            None, scene, latest.class_ids[k], Box(*box), score, latest.id, False, tuple(spread)
         )
+        for k, box, score, spread in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 
@@ -49,12 +52,8 @@ def proposals_for(project: Project, tile: Tile, merged: Sequence[Proposal]) -> l
     stored = project.centred_in(Proposal, tile.scene, around)
     left = unanswered([p for p in stored if not p.answered], [*labels, *_answered(stored)])
     offered = left + unanswered(merged, [*labels, *stored])
-    cells = scene.cells_of(as_array(proposal.box for proposal in offered))
-    return [
-        proposal
-        for proposal, cell in zip(offered, cells, strict=True)
-        if cell == tile.cell and proposal.class_id in classes
-    ]
+    core = scene.core(tile.cell).grown(EDGE)
+    return [p for p in offered if core.contains(p.box.x, p.box.y) and p.class_id in classes]
 
 
 def left_unanswered(project: Project, labels: Sequence[Label]) -> list[Proposal]:
@@ -63,12 +62,14 @@ def left_unanswered(project: Project, labels: Sequence[Label]) -> list[Proposal]
     return unanswered([p for p in stored if not p.answered], [*labels, *_answered(stored)])
 
 
-def accept(proposal: Proposal, class_id: int | None = None, box: Box | None = None) -> list[Edit]:
+def accept(
+    proposal: Proposal, class_id: int | None = None, box: Box | None = None, doubtful: bool = False
+) -> list[Edit]:
     """Makes a label of the proposal, with the class or the box corrected if given."""
     origin = f"accepted from round {proposal.round}"
     label = Label(None, proposal.scene, class_id or proposal.class_id, box or proposal.box)
     # It is stored as answered, so that it doesn't come back if the label is moved or deleted.
-    return [*reject(proposal), Edit(None, replace(label, origin=origin))]
+    return [*reject(proposal), Edit(None, replace(label, doubtful=doubtful, origin=origin))]
 
 
 def reject(proposal: Proposal) -> list[Edit]:

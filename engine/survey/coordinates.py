@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyproj
 
 from engine.errors import LabelerError
-from engine.formats.cloud import Chunk, Georeference
+from engine.formats.clouds.cloud import Chunk, Georeference
 
 SENSOR_RANGE = 500.0
 # Within this many degrees of its meridian, a transverse Mercator is true to 0.14%.
 MERIDIAN_RANGE = 3.0
+
+
+class NeedsCrs(LabelerError):
+    """The cloud can't be imported until the user names its coordinate system."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,37 @@ class CoordinateSystem:
         result[:, 6] -= self._bearing_of_east(result)
         return result
 
+    def describe(self, position: np.ndarray) -> str:
+        """A position in our metres, as the source would give it."""
+        x, y, z = self.boxes_to_source(np.array([[*position, 1, 1, 1, 0]]))[0, :3]
+        decimals = 2 if self.meridian is None else 7
+        return f"x {x:.{decimals}f}   y {y:.{decimals}f}   ground {z:.2f}"
+
+    def to_crs(self, xy: np.ndarray, crs: str) -> np.ndarray:
+        """From our metres to the coordinates of a CRS: this system's own, or another."""
+        own = (
+            self._projection(xy[:, 0], xy[:, 1], inverse=True)
+            if self.meridian is not None
+            else xy.T / self._crs_unit
+        )
+        return np.column_stack(_transformer(self.crs, crs).transform(*own) if crs else own)
+
+    def from_crs(self, xy: np.ndarray, crs: str) -> np.ndarray:
+        """Into our metres. Unless both have a CRS, `xy` is taken to be in the source's units."""
+        if not (crs and self.crs):
+            return np.column_stack(self.to_metres(xy[:, 0], xy[:, 1], xy[:, 0])[:2])
+        own = np.array(_transformer(crs, self.crs).transform(*xy.T))
+        return np.column_stack(
+            self._projection(*own) if self.meridian is not None else own * self._crs_unit
+        )
+
+    @cached_property
+    def _crs_unit(self) -> float:
+        """Not always the source's: a file may be in feet while its CRS is in metres."""
+        return (
+            pyproj.CRS(self.crs).axis_info[0].unit_conversion_factor if self.crs else self.xy_unit
+        )
+
     @cached_property
     def _projection(self) -> pyproj.Proj:
         return pyproj.Proj(proj="tmerc", lon_0=self.meridian, ellps="WGS84")
@@ -64,6 +99,14 @@ class CoordinateSystem:
             return 0.0
         longitude, latitude = source_boxes[:, 0], source_boxes[:, 1]
         return np.radians(longitude - self.meridian) * np.sin(np.radians(latitude))
+
+
+@lru_cache(maxsize=32)
+def _transformer(source: str, target: str) -> pyproj.Transformer:
+    try:
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise LabelerError(f"There is no way from {source[:40]} to {target[:40]}.") from error
 
 
 def parse_crs(text: str) -> Georeference:
@@ -82,9 +125,9 @@ def coordinate_system(name: str, declared: Georeference, sample: Chunk) -> Coord
     # A file with a projection of its own making may name only the geographic system beneath it.
     if crs is None or (crs.is_vertical and not crs.is_compound) or crs.is_geographic > fits_degrees:
         if fits_degrees and _can_only_be_degrees(sample):
-            raise LabelerError(
+            raise NeedsCrs(
                 f"{name}: it seems to be in degrees, but names no coordinate system. "
-                "Give one with `local-labeler import --crs`, such as EPSG:4326."
+                "Give one, such as EPSG:4326, with --crs or when the window asks."
             )
         xy_unit = declared.xy_unit or 1.0
         return CoordinateSystem("", xy_unit, declared.z_unit or xy_unit)

@@ -1,8 +1,8 @@
 """A scene: points that share one coordinate frame, on a grid of tiles, with their terrain."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,9 @@ class Area(NamedTuple):
         """How far outside each position is, along x or y; negative inside."""
         return np.max([self.west - x, self.south - y, x - self.east, y - self.north], axis=0)
 
+    def contains(self, x: float, y: float) -> bool:
+        return self.west <= x < self.east and self.south <= y < self.north
+
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (x >= self.west) & (x < self.east) & (y >= self.south) & (y < self.north)
 
@@ -40,6 +43,12 @@ def cells_of(xy: np.ndarray, tile_size: float) -> list[Cell]:
     """The cell that holds each row's x and y."""
     columns, rows = np.floor(xy[:, :2] / tile_size).astype(np.int64).T.tolist()
     return list(zip(columns, rows, strict=True))
+
+
+def spacing_of(x: np.ndarray, y: np.ndarray) -> float:
+    """The usual distance between points seen from above, where there are any. None is below 0."""
+    counts = np.bincount((x / 2).astype(np.intp) * 1024 + (y / 2).astype(np.intp))
+    return 2 / math.sqrt(np.median(counts[counts > 0])) if len(counts) else 1.0
 
 
 class TerrainRef(NamedTuple):
@@ -58,12 +67,7 @@ class Patch:
     heights: np.ndarray  # above ground
 
     def spacing(self) -> float:
-        """The usual distance between points seen from above, where there are any."""
-        squares = (self.points["x"] / 2).astype(np.intp) * 256 + (self.points["y"] / 2).astype(
-            np.intp
-        )
-        counts = np.bincount(squares)
-        return 2 / math.sqrt(np.median(counts[counts > 0])) if len(counts) else 1.0
+        return spacing_of(self.points["x"], self.points["y"])
 
     def heights_under(self, box: Box) -> np.ndarray:
         local = box._replace(x=box.x - self.area.west, y=box.y - self.area.south)
@@ -90,6 +94,18 @@ class Scene:
         west, south = cell[0] * self.tile_size, cell[1] * self.tile_size
         return Area(west, south, west + self.tile_size, south + self.tile_size)
 
+    def extent(self, cells: Iterable[Cell]) -> Area:
+        columns, rows = zip(*cells, strict=True)
+        first, last = self.core((min(columns), min(rows))), self.core((max(columns), max(rows)))
+        return Area(first.west, first.south, last.east, last.north)
+
+    def part(self, area: Area) -> "Scene":
+        """A scene of only the tiles that touch the area."""
+        cells = list(self.cells_in(area))
+        return replace(
+            self, runs={c: self.runs[c] for c in cells}, terrain={c: self.terrain[c] for c in cells}
+        )
+
     def cells_in(self, area: Area) -> Iterator[Cell]:
         """The cells that touch the area and hold points."""
         size = self.tile_size
@@ -105,16 +121,35 @@ class Scene:
         parts = [self.run_points(run) for run in self.runs[cell]]
         return parts[0] if len(parts) == 1 else join(parts)
 
-    def tile_heights(self, cell: Cell, corner: tuple[float, float] = (0.0, 0.0)) -> np.ndarray:
-        """Shape (n, 3), float32: x and y with the core's corner at `corner`, and height."""
-        points = self.tile_points(cell)
-        x, y = points["x"] + np.float32(corner[0]), points["y"] + np.float32(corner[1])
-        return np.column_stack([x, y, self._heights(cell, points)])
+    def tile_heights(self, cell: Cell) -> np.ndarray:
+        core = self.core(cell)
+        return self.heights_from(np.array(core[:2]), core.grown(1), [cell])
 
-    def read(self, area: Area) -> Patch:
+    def heights_from(
+        self, origin: np.ndarray, area: Area, cells: Iterable[Cell] = ()
+    ) -> np.ndarray:
+        """Shape (n, 3), float32: the area's points, by x and y from `origin`, and height."""
+        runs = [(cell, run) for cell in cells or self.cells_in(area) for run in self.runs[cell]]
+        result, count = np.empty((sum(run.length for _, run in runs), 3), np.float32), 0
+        bounds = np.subtract(area, np.tile(origin, 2))
+        for cell, run in runs:
+            shift, terrain = self.core(cell)[:2] - origin, self._raster(cell)
+            count += _above_ground(self.run_points(run), *terrain, shift, bounds, result[count:])
+        return result[:count]
+
+    def estimate_points(self, area: Area) -> int:
+        total = 0.0
+        for cell in self.cells_in(area):
+            core = self.core(cell)
+            shared = np.minimum(core[2:], area[2:]) - np.maximum(core[:2], area[:2])
+            total += shared.prod() / self.tile_size**2 * sum(run.length for run in self.runs[cell])
+        return int(total)
+
+    def read(self, area: Area, chosen: slice = slice(None)) -> Patch:
         parts, heights = [], [np.zeros(0, np.float32)]
         for cell in self.cells_in(area):
-            points, core = self.tile_points(cell), self.core(cell)
+            runs, core = [self.run_points(run)[chosen] for run in self.runs[cell]], self.core(cell)
+            points = runs[0] if len(runs) == 1 else join(runs)
             east, north = core.west - area.west, core.south - area.south
             local = Area(-east, -north, area.east - core.west, area.north - core.south)
             points = take(points, local.holds(points["x"], points["y"]))
@@ -131,7 +166,7 @@ class Scene:
         for index, cell in enumerate(self.cells_of(xy)):
             members.setdefault(cell, []).append(index)
         for cell, indices in members.items():
-            nearest = cell if cell in self.terrain else self._nearest_cell(xy[indices[0]])
+            nearest = cell if cell in self.terrain else self.nearest_cell(xy[indices[0]])
             core = self.core(nearest)
             x, y = (xy[indices, :2] - (core.west, core.south)).T.astype(np.float32, order="C")
             result[indices] = self._terrain_at(nearest, x, y)
@@ -141,7 +176,11 @@ class Scene:
         """The box with its bottom `clearance` above the terrain under its centre."""
         return box._replace(z=float(self.ground(np.array([box]))[0]) + clearance + box.dz / 2)
 
-    def _nearest_cell(self, xy: np.ndarray) -> Cell:
+    def slid(self, before: Box, after: Box) -> Box:
+        """`after`, as high above the ground as `before` was."""
+        return self.stand(after, clearance=before.z - self.stand(before).z)
+
+    def nearest_cell(self, xy: np.ndarray) -> Cell:
         around = Area.around(xy[0], xy[1], 2 * self.tile_size)
         centre = (xy[:2] / self.tile_size - 0.5).tolist()
         return min(list(self.cells_in(around)) or self.terrain, key=lambda c: math.dist(c, centre))
@@ -150,20 +189,47 @@ class Scene:
         return points["z"] - self._terrain_at(cell, points["x"].copy(), points["y"].copy())
 
     def _terrain_at(self, cell: Cell, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return _levels(*self._raster(cell), x, y)
+
+    def _raster(self, cell: Cell) -> tuple[np.ndarray, float]:
+        """The tile's terrain, and its cells to a metre."""
         file, row = self.terrain[cell]
         raster = self.folder.array(file)[row]
-        return _bilinear(raster, (len(raster) - 2) / self.tile_size, x, y)
+        return raster, (len(raster) - 2) / self.tile_size
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _level(raster: np.ndarray, per_metre: float, x: float, y: float) -> float:
+    last = len(raster) - 1.001
+    u, v = min(last, max(0.0, x * per_metre + 0.5)), min(last, max(0.0, y * per_metre + 0.5))
+    i, j = int(u), int(v)
+    west = raster[i, j] + (v - j) * (raster[i, j + 1] - raster[i, j])
+    east = raster[i + 1, j] + (v - j) * (raster[i + 1, j + 1] - raster[i + 1, j])
+    return west + (u - i) * (east - west)
 
 
 @njit(cache=True, nogil=True)
-def _bilinear(raster: np.ndarray, per_metre: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _levels(raster: np.ndarray, per_metre: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     result = np.empty(len(x), np.float32)
-    last = len(raster) - 1.001
     for k in range(len(x)):
-        u = min(last, max(0.0, x[k] * per_metre + 0.5))
-        v = min(last, max(0.0, y[k] * per_metre + 0.5))
-        i, j = int(u), int(v)
-        west = raster[i, j] + (v - j) * (raster[i, j + 1] - raster[i, j])
-        east = raster[i + 1, j] + (v - j) * (raster[i + 1, j + 1] - raster[i + 1, j])
-        result[k] = west + (u - i) * (east - west)
+        result[k] = _level(raster, per_metre, x[k], y[k])
     return result
+
+
+@njit(cache=True, nogil=True)
+def _above_ground(
+    points: np.ndarray,
+    raster: np.ndarray,
+    per_metre: float,
+    shift: np.ndarray,
+    bounds: np.ndarray,
+    result: np.ndarray,
+) -> int:
+    count, (west, south, east, north) = 0, bounds
+    for point in points:
+        x, y = point.x + shift[0], point.y + shift[1]
+        if west <= x < east and south <= y < north:
+            height = point.z - _level(raster, per_metre, point.x, point.y)
+            result[count, 0], result[count, 1], result[count, 2] = x, y, height
+            count += 1
+    return count

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from engine.errors import LabelerError
-from engine.formats.cloud import GROUND, Chunk
+from engine.formats.clouds.cloud import GROUND, Chunk
 from engine.geometry.box import MAX_COORDINATE
 from engine.survey.coordinates import CoordinateSystem
 
@@ -60,6 +60,10 @@ class ArrayFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.array = lru_cache(maxsize=64)(lambda name: _map(path / Path(name).name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker gets the path, and maps the files for itself."""
+        return ArrayFolder, (self.path.resolve(),)
 
 
 def _map(path: Path) -> np.ndarray:

@@ -2,27 +2,35 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from engine.formats.cloud import GROUND, HIGH_NOISE, LOW_NOISE
+from engine.formats.clouds.cloud import GROUND, HIGH_NOISE, LOW_NOISE
 from engine.progress import Progress
 from engine.survey.ground_filter import bare_earth, fill_gaps, without_strays
-from engine.survey.scene import Area, Scene, TerrainRef
+from engine.survey.scene import Scene, TerrainRef
 from engine.survey.store import ArrayWriter, Cell, new_file_name
 
 BLOCK_METRES = 512
 CONTEXT_METRES = 64
 OBJECT_HEIGHTS = (0.6, 4.0)
-LOWEST, HIGHEST, GROUND_SUM, GROUND_COUNT = range(4)
+ROUGHEST_ROOF = 0.3
+LOWEST, HIGHEST, GROUND_SUM, GROUND_COUNT, LATER_RETURNS = range(5)
 
 
-def update_terrain(scene: Scene, changed: Iterable[Cell], progress: Progress) -> dict[Cell, int]:
-    """Gives new terrain to the changed tiles and their neighbours, in `scene.terrain`.
+class Structure(NamedTuple):
+    """The ground in a tile that is covered by something smooth and solid, at an object's height."""
 
-    Returns each one's structure: the number of terrain cells roofed at an object's height.
-    """
+    area: int
+    height: float
+
+
+def update_terrain(
+    scene: Scene, changed: Iterable[Cell], progress: Progress
+) -> dict[Cell, Structure]:
+    """Gives new terrain to the changed tiles and their neighbours, in `scene.terrain`."""
     cells = {near for cell in changed for near in scene.cells_in(scene.core(cell).grown(1))}
     span = math.ceil(BLOCK_METRES / scene.tile_size)
     blocks: dict[Cell, list[Cell]] = {}
@@ -30,7 +38,7 @@ def update_terrain(scene: Scene, changed: Iterable[Cell], progress: Progress) ->
         blocks.setdefault((column // span, row // span), []).append((column, row))
 
     file, side = new_file_name(), round(scene.tile_size)
-    structure: dict[Cell, int] = {}
+    structure: dict[Cell, Structure] = {}
     shape = (len(cells), side + 2, side + 2)
     with ArrayWriter(scene.folder.path / file, np.dtype("<f4"), shape) as target:
         for block in blocks.values():
@@ -44,10 +52,8 @@ def update_terrain(scene: Scene, changed: Iterable[Cell], progress: Progress) ->
 
 def _block_terrain(
     scene: Scene, block: list[Cell], side: int
-) -> Iterator[tuple[Cell, np.ndarray, int]]:
-    first, last = scene.core(np.min(block, 0).tolist()), scene.core(np.max(block, 0).tolist())
-    area = Area(first.west, first.south, last.east, last.north).grown(CONTEXT_METRES)
-    context = list(scene.cells_in(area))
+) -> Iterator[tuple[Cell, np.ndarray, Structure]]:
+    context = list(scene.cells_in(scene.extent(block).grown(CONTEXT_METRES)))
     origin = np.min(context, axis=0)
 
     def window(cell: Cell, border: int = 0) -> tuple[slice, slice]:
@@ -55,8 +61,8 @@ def _block_terrain(
         return slice(i - border, i + side + border), slice(j - border, j + side + border)
 
     shape = (np.ptp(context, axis=0) + 1) * side + 2
-    summary = np.empty((*shape, 4))
-    summary[:] = np.inf, -np.inf, 0, 0
+    summary = np.empty((*shape, 5))
+    summary[:] = np.inf, -np.inf, 0, 0, 0
     unclassified = np.zeros(shape, bool)
     for cell in context:
         for run in scene.runs[cell]:
@@ -69,8 +75,11 @@ def _block_terrain(
         terrain = np.full(shape, float(np.median(scene.tile_points(block[0])["z"])))
     low, high = summary[..., LOWEST] - terrain, summary[..., HIGHEST] - terrain
     roofed = (low > OBJECT_HEIGHTS[0]) & (low <= high) & (high < OBJECT_HEIGHTS[1])
+    roofed &= (high - low < ROUGHEST_ROOF) & (summary[..., LATER_RETURNS] == 0)
     for cell in block:
-        yield cell, terrain[window(cell, border=1)], int(roofed[window(cell)].sum())
+        tops = high[window(cell)][roofed[window(cell)]]
+        structure = Structure(len(tops), float(tops.sum()) / max(len(tops), 1))
+        yield cell, terrain[window(cell, border=1)], structure
 
 
 def _terrain(summary: np.ndarray, unclassified: np.ndarray) -> np.ndarray | None:
@@ -96,6 +105,7 @@ def _summarise(points: np.ndarray, per_metre: float, has_ground: bool, cells: np
         j = max(min(int(point.y * per_metre), last), 0)
         cells[i, j, LOWEST] = min(cells[i, j, LOWEST], point.z)
         cells[i, j, HIGHEST] = max(cells[i, j, HIGHEST], point.z)
+        cells[i, j, LATER_RETURNS] += point.return_number > 1
         if has_ground and point.classification == GROUND:
             cells[i, j, GROUND_SUM] += point.z
             cells[i, j, GROUND_COUNT] += 1

@@ -26,10 +26,11 @@ class Mix(NamedTuple):
     hedgerows: float
     clutter: float
     trees: float = 0.0
+    variety: float = 1.0  # not a count: how widely the sizes within a class spread
 
 
 COUNTRY = Mix(yards=0.5, hamlets=0.6, parked_rows=0, woods=0.22, hedgerows=1.3, clutter=16)
-TOWN = Mix(yards=1, hamlets=3, parked_rows=4, woods=0.3, hedgerows=7, clutter=170)
+TOWN = Mix(yards=1, hamlets=3, parked_rows=4, woods=0.3, hedgerows=7, clutter=170, variety=1.7)
 FOREST = Mix(yards=0, hamlets=0.1, parked_rows=0, woods=0, hedgerows=0, clutter=60, trees=330)
 
 
@@ -38,6 +39,7 @@ class Landscape:
 
     def __init__(self, width: float, depth: float, rng: np.random.Generator, mix: Mix) -> None:
         self.width, self.depth, self.rng = width, depth, rng
+        self._size_spread = np.multiply(mix.variety, (0.06, 0.03, 0.05))
         self.shapes: list[Shape] = []
         self.objects: list[tuple[str, Box]] = []
         self.trees: list[Box] = []
@@ -185,7 +187,7 @@ class Landscape:
             self.shapes += catalogue.make_tree(box, rng)
 
     def _vehicle(self, site: Box, name: str) -> None:
-        size = KINDS[name].size * self.rng.normal(1, (0.06, 0.03, 0.05))
+        size = np.multiply(KINDS[name].size, self.rng.normal(1, self._size_spread).clip(0.6, 1.5))
         box = self._standing(site, size)
         if self._claim(box, PAVED):
             self.objects.append((name, box))

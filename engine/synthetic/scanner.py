@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from engine.formats.cloud import GROUND, Chunk
+from engine.formats.clouds.cloud import GROUND, Chunk
 from engine.geometry.box import rotate
 from engine.synthetic.landscape import Landscape
 from engine.synthetic.shapes import Foliage, Material, Shape

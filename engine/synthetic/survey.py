@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.formats.box_csv import BoxRecord
-from engine.formats.cloud import Chunk, Cloud, Georeference
+from engine.formats.clouds.cloud import Chunk, Cloud, Georeference
+from engine.formats.labels.records import BoxRecord
 from engine.geometry.box import Box
 from engine.synthetic.landscape import COUNTRY, Landscape, Mix
 from engine.synthetic.scanner import Strip

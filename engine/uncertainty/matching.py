@@ -16,6 +16,7 @@ class Sets:
     """One row for each object and one column for each pass, aligned to the row's seed."""
 
     seeds: np.ndarray  # (n,), the detection that started each set
+    members: np.ndarray  # (n, passes), the detection from each pass, or MISSED
     boxes: np.ndarray  # (n, passes, 7)
     probabilities: np.ndarray  # (n, passes, classes + 1)
     counted: np.ndarray  # (n, passes), whether that pass has a member
@@ -73,4 +74,5 @@ def _gather(found: Detections, seeds: np.ndarray, members: np.ndarray, counted: 
     absent = seed_boxes * (1, 1, 1, 0, 0, 0, 1)
     boxes = np.where(missed, absent, align(found.boxes[members], seed_boxes[..., 6]))
     uniform = 1 / found.probabilities.shape[1]
-    return Sets(seeds, boxes, np.where(missed, uniform, found.probabilities[members]), counted)
+    vectors = np.where(missed, uniform, found.probabilities[members])
+    return Sets(seeds, members, boxes, vectors, counted)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from engine.errors import LabelerError
+from engine.errors import LabelerError, require_choice
 
+# The paper's, which need nothing but passes.
 METRICS = (
     "local-mi",
     "local-entropy",
@@ -14,6 +15,7 @@ METRICS = (
     "least-confidence",
     "random",
 )
+STRATEGIES = ("default", *METRICS)
 AGGREGATES = ("sum", "mean", "max")
 MATCHINGS = ("fabricated", "bsas")
 MAX_PASSES = 100
@@ -21,16 +23,17 @@ MAX_PASSES = 100
 
 @dataclass(frozen=True)
 class Scoring:
-    passes: int = 3
-    metric: str = "local-mi"
+    metric: str = "default"
     match_iou: float = 0.5
     matching: str = "fabricated"
     aggregate: str = "sum"
     variance_weight: float = 1.0
+    find: int | None = None  # a class's id: in place of the metric, the chance of holding one
 
     def __post_init__(self) -> None:
-        if not 1 <= self.passes <= MAX_PASSES:
-            raise LabelerError(f"The number of passes must be from 1 to {MAX_PASSES}.")
+        require_choice("metric", self.metric, STRATEGIES)
+        require_choice("matching", self.matching, MATCHINGS)
+        require_choice("aggregate", self.aggregate, AGGREGATES)
         if not 0 < self.match_iou <= 1:
             raise LabelerError("The match IoU must be above 0 and at most 1.")
         if not 0 <= self.variance_weight <= 1000:

@@ -4,15 +4,15 @@ import math
 from collections.abc import Mapping
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QComboBox, QGridLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from engine.geometry.box import MAX_COORDINATE, MAX_SIDE, MIN_SIDE
-from engine.geometry.fitting import with_height
+from engine.geometry.reshaping import with_height
 from engine.project.records import Label
-from local_gui import editing
-from local_gui.panels.widgets import NumberField, Panel, check_box, swatch, text
+from local_gui.editing import boxes
+from local_gui.panels.widgets import NumberField, Panel, check_box, choice, swatch, text
 from local_gui.workspace import Item, Workspace
 
 # Each parameter's title, and its row and column.
@@ -41,8 +41,8 @@ class BoxPanel(Panel):
         grid.setSpacing(5)
         grid.setColumnStretch(1, 3)
         grid.setColumnStretch(3, 2)
-        self.class_choice = QComboBox()
-        self.class_choice.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.class_choice = choice()
+        self.class_choice.setMaximumWidth(2000)
         self.class_choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.class_choice.activated.connect(self._reclass)
         grid.addWidget(self.class_choice, 0, 0, 1, 4)
@@ -77,7 +77,7 @@ class BoxPanel(Panel):
         self.doubtful.setChecked(isinstance(item, Label) and item.doubtful)
         self.doubtful.setEnabled(isinstance(item, Label))
         if item is None:
-            return self.origin.setText("none selected")
+            return self.origin.setText(f"{len(self.space.selection) or 'none'} selected")
         self.origin.setText(
             item.origin if isinstance(item, Label) else f"proposal, {item.score:.0%}"
         )
@@ -86,7 +86,7 @@ class BoxPanel(Panel):
         self.class_choice.setCurrentIndex(self.class_choice.findData(item.class_id))
 
     def _reclass(self) -> None:
-        editing.set_class(self.space, self.class_choice.currentData())
+        boxes.set_class(self.space, self.class_choice.currentData())
 
     def _typed(self, name: str, value: float) -> None:
         if (item := self.space.selected) is None:
@@ -95,7 +95,7 @@ class BoxPanel(Panel):
             box = with_height(item.box, value)
         else:
             box = item.box._replace(**{name: math.radians(value) if name == "yaw" else value})
-        editing.reshape(self.space, item, box, f"set a box's {LAYOUT[name][0].lower()}")
+        boxes.reshape(self.space, item, box, f"set a box's {LAYOUT[name][0].lower()}")
 
 
 def _field(name: str) -> NumberField:

@@ -7,9 +7,9 @@ from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QColorDialog, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem
 
 from engine.project.records import ObjectClass
-from local_gui import editing
+from local_gui.editing import classes as editing
 from local_gui.panels.widgets import Panel, button, row, swatch
-from local_gui.theme import MUTED
+from local_gui.theme import theme
 from local_gui.workspace import Workspace
 
 
@@ -18,6 +18,7 @@ class ClassPanel(Panel):
         super().__init__("Classes")
         self.space, self.list = space, QTreeWidget()
         self.list.setHeaderLabels(["Name", "Key", "Boxes"])
+        self.list.setUniformRowHeights(True)
         self.list.setRootIsDecorated(False)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setMinimumHeight(90)
@@ -56,7 +57,7 @@ class ClassPanel(Panel):
                 (2, f"{counts.get(key, 0):,}"),
             ):
                 line.setText(column, content)
-                line.setForeground(column, QColor(MUTED))
+                line.setForeground(column, QColor(theme().muted))
             if key == self.space.current_class:
                 self.list.setCurrentItem(line)
         for action in (self.rename, self.recolour, self.remove):
@@ -68,13 +69,13 @@ class ClassPanel(Panel):
     def _add(self) -> None:
         name, confirmed = QInputDialog.getText(self, "Add a class", "Name:")
         if confirmed:
-            editing.add_class(self.space, name)
+            editing.add(self.space, name)
 
     def _rename(self) -> None:
         before = self._current
         name, confirmed = QInputDialog.getText(self, "Rename the class", "Name:", text=before.name)
         if confirmed:
-            editing.change_class(self.space, before, replace(before, name=name.strip()))
+            editing.change(self.space, before, replace(before, name=name.strip()))
 
     def _remove(self) -> None:
         doomed = self._current
@@ -89,10 +90,10 @@ class ClassPanel(Panel):
             False,
         )
         if confirmed:
-            editing.remove_class(self.space, doomed, heirs.get(choice))
+            editing.remove(self.space, doomed, heirs.get(choice))
 
     def _recolour(self) -> None:
         before = self._current
         colour = QColorDialog.getColor(QColor(before.colour), self, "Colour of the class")
         if colour.isValid():
-            editing.change_class(self.space, before, replace(before, colour=colour.name()))
+            editing.change(self.space, before, replace(before, colour=colour.name()))

@@ -1,25 +1,28 @@
-"""The model's view of the open tile: proposals to answer, and a switch for each pass."""
+"""The proposals in the open tile: how faint a one to show, and buttons to answer them."""
 
 from collections.abc import Mapping
-from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QCheckBox, QGridLayout
+from PySide6.QtWidgets import QGridLayout, QSlider
 
-from engine.progress import counted
-from local_gui.panels.widgets import Panel, button, check_box, swatch, text
-from local_gui.views.colours import pass_colour
-from local_gui.views.tile_view import TileView
+from engine.selection.proposals import FAINTEST_PROPOSAL
+from local_gui.panels.widgets import Panel, button, row, text
 from local_gui.workspace import Workspace
-
-SWITCHES_IN_A_ROW = 3
 
 
 class ProposalPanel(Panel):
     def __init__(self, space: Workspace, actions: Mapping[str, QAction]) -> None:
         super().__init__("Proposals")
-        self.space, self.count = space, text(role="hint")
+        self.space, self.count, self.least = space, text(role="hint"), text(role="hint")
         self.header.addWidget(self.count)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.slider.setRange(round(100 * FAINTEST_PROPOSAL), 95)
+        self.slider.setValue(round(100 * space.confidence))
+        self.slider.setToolTip("The least confidence that a proposal needs to be shown")
+        self.slider.valueChanged.connect(self._slid)
+        self.body.addLayout(row(self.least, self.slider))
         grid = QGridLayout()
         for index, name in enumerate(("accept", "reject", "accept_all", "reject_all")):
             grid.addWidget(button(actions[name]), *divmod(index, 2))
@@ -27,42 +30,11 @@ class ProposalPanel(Panel):
         space.boxes_changed.connect(self._refresh)
         self._refresh()
 
-    def _refresh(self) -> None:
-        waiting = len(self.space.contents.proposals) if self.space.contents else 0
-        self.count.setText(f"{waiting} to answer" if waiting else "none")
-
-
-class PassPanel(Panel):
-    def __init__(self, space: Workspace, view: TileView) -> None:
-        super().__init__("Passes")
-        self.space, self.view = space, view
-        self.switches: list[QCheckBox] = []
-        self.grid, self.hint = QGridLayout(), text(role="hint", wrap=True)
-        self.body.addLayout(self.grid)
-        self.body.addWidget(self.hint)
-        space.boxes_changed.connect(self._refresh)
-        view.changed.connect(self._refresh)
-        self._refresh()
+    def _slid(self, percent: int) -> None:
+        self.space.set_confidence(percent / 100)
 
     def _refresh(self) -> None:
-        latest, contents = self.space.latest, self.space.contents
-        passes = latest.scoring["passes"] if latest else 0
-        for number in range(len(self.switches), passes):
-            switch = check_box(str(number + 1))
-            switch.setIcon(swatch(pass_colour(number)))
-            switch.clicked.connect(partial(self._switched, number))
-            self.grid.addWidget(switch, *divmod(number, SWITCHES_IN_A_ROW))
-            self.switches.append(switch)
-        for number, switch in enumerate(self.switches):
-            found = int((contents.passes.passes == number).sum()) if contents else 0
-            switch.setVisible(number < passes)
-            switch.setChecked(number not in self.view.hidden_passes)
-            switch.setToolTip(f"Pass {number + 1} found {counted(found, 'box', 'boxes')} here")
-        self.hint.setText(
-            "Faint boxes are unsure. Where the colours part, the passes disagree."
-            if latest
-            else "After a round, each pass's boxes are drawn over the points."
-        )
-
-    def _switched(self, number: int, _: bool = False) -> None:
-        self.view.show_pass(number, self.switches[number].isChecked())
+        shown = len(self.space.proposals)
+        hidden = len(self.space.contents.proposals) - shown if self.space.contents else 0
+        self.count.setText(f"{shown or 'none'} to answer" + f", {hidden} fainter" * (hidden > 0))
+        self.least.setText(f"From {self.space.confidence:.0%}")

@@ -1,9 +1,13 @@
 """Small widgets that the panels share."""
 
+from collections.abc import Iterable
+from functools import lru_cache
+
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QColor, QFocusEvent, QIcon, QKeyEvent, QPainter, QPixmap
 from PySide6.QtWidgets import (
     QCheckBox,
+    QComboBox,
     QDoubleSpinBox,
     QHBoxLayout,
     QLabel,
@@ -37,6 +41,15 @@ def check_box(title: str) -> QCheckBox:
     return widget
 
 
+def choice(options: Iterable[str] = ()) -> QComboBox:
+    widget = QComboBox()
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+    widget.setMaximumWidth(260)
+    widget.addItems(list(options))
+    return widget
+
+
 def row(*widgets: QWidget) -> QHBoxLayout:
     layout = QHBoxLayout()
     for widget in widgets:
@@ -44,12 +57,13 @@ def row(*widgets: QWidget) -> QHBoxLayout:
     return layout
 
 
+@lru_cache(256)
 def swatch(colour: str) -> QIcon:
     pixmap = QPixmap(28, 28)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setPen(QColor(128, 128, 128))
         painter.setBrush(QColor(colour))
         painter.drawRoundedRect(3, 3, 22, 22, 5, 5)
     icon = QIcon(pixmap)

@@ -3,30 +3,40 @@
 import math
 
 import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
 
-from engine.geometry.box import Box, as_array
-from engine.geometry.fitting import pull_sides, with_height
-from local_gui import editing
-from local_gui.tools.handles import Grip, Handle
+from engine.geometry.box import Box
+from engine.geometry.reshaping import pull_sides
+from local_gui.editing import boxes
+from local_gui.tools.handles import Grip, Handle, item_at
+from local_gui.views import overlay
 from local_gui.views.camera import Camera
 from local_gui.workspace import Item, Workspace
 
 MIN_DRAWN_PIXELS = 6
+AIM_HEIGHT = 1.0  # on a tilted view a click is meant for the object, not the ground behind it
 
 
 class Drag:
     moves_camera = False
-    item: Item | None = None  # the box that the preview stands in for
-    preview: Box | None = None
+    item: Item | None = None  # the box that it reshapes
 
-    def __init__(self, camera: Camera, start: np.ndarray) -> None:
-        self.camera, self.start = camera, start
+    def __init__(self, space: Workspace, camera: Camera, start: np.ndarray) -> None:
+        self.space, self.camera, self.start = space, camera, start
 
     def move(self, pixel: np.ndarray) -> None:
         raise NotImplementedError
 
     def finish(self) -> None:
         """Called on release, unless the drag was cancelled."""
+
+    def click(self) -> None:
+        """Called instead of `finish` if the mouse never moved."""
+        self.space.select([self.item or item_at(self.start, self.space.items, self.camera)])
+
+    def paint(self, painter: QPainter) -> None:
+        """Whatever it shows besides the preview of the selected box."""
 
 
 class Orbit(Drag):
@@ -44,57 +54,104 @@ class Pan(Drag):
         self.camera.pan(self.start, pixel)
         self.start = pixel
 
+    def click(self) -> None:
+        pass
 
-class Draw(Drag):
-    """From the middle of the object's back to the middle of its front."""
 
-    def __init__(self, camera: Camera, start: np.ndarray, space: Workspace) -> None:
-        super().__init__(camera, start)
-        assert space.contents
-        self.space, self.contents = space, space.contents
-        self.back = camera.on_ground(start, self.contents.scene)
-        labels = space.project.recent_labels(space.current_class or 0)
-        self.earlier = as_array(label.box for label in labels)
+class SelectMore(Drag):
+    """A rubber band adds to the selection, and a click adds or takes away one box."""
+
+    band = QRectF()
 
     def move(self, pixel: np.ndarray) -> None:
-        front = self.camera.on_ground(pixel, self.contents.scene)
-        long_enough = math.dist(pixel, self.start) >= MIN_DRAWN_PIXELS
-        self.preview = (
-            self.contents.drawn_box(self.back, front, self.earlier) if long_enough else None
-        )
+        self.band = QRectF(QPointF(*self.start), QPointF(*pixel)).normalized()
 
     def finish(self) -> None:
-        if self.preview:
-            editing.draw(self.space, self.preview)
+        centres = ((item, QPointF(*self.camera.project(item.box[:3]))) for item in self.space.items)
+        self.space.select(self.space.selection + [k for k, at in centres if self.band.contains(at)])
+
+    def click(self) -> None:
+        item, chosen = item_at(self.start, self.space.items, self.camera), self.space.selection
+        self.space.select([k for k in chosen if k != item] if item in chosen else [*chosen, item])
+
+    def paint(self, painter: QPainter) -> None:
+        painter.setPen(QPen(Qt.GlobalColor.white, 1, Qt.PenStyle.DashLine))
+        painter.setBrush(QColor(255, 255, 255, 20))
+        painter.drawRect(self.band)
+
+
+class Draw(Drag):
+    """A click fits a box to the object there. A drag runs from the object's back to its front."""
+
+    def __init__(self, space: Workspace, camera: Camera, start: np.ndarray, fits: bool) -> None:
+        super().__init__(space, camera, start)
+        self.fitter, self.fits, self.end = space.fitter(), fits, start
+        self.box: Box | None = None
+
+    def move(self, pixel: np.ndarray) -> None:
+        self.end, self.box = pixel, None
+        if math.dist(pixel, self.start) >= MIN_DRAWN_PIXELS and not self.fits:
+            self.box = self.fitter.along(self._spot(self.start), self._spot(pixel))
+
+    def finish(self) -> None:
+        if math.dist(self.end, self.start) < MIN_DRAWN_PIXELS:
+            return self.click()
+        back, front = self._spot(self.start), self._spot(self.end)
+        fitted = self.fitter.within(back, front) if self.fits else None
+        boxes.draw(self.space, fitted or self.fitter.along(back, front))
+
+    def click(self) -> None:
+        # A second click on an object must not box it twice.
+        if item := item_at(self.start, self.space.items, self.camera):
+            return self.space.select([item])
+        boxes.draw(self.space, self.fitter.at(self._spot(self.start)))
+
+    def paint(self, painter: QPainter) -> None:
+        chosen = self.space.classes.get(self.space.current_class or 0)
+        colour = chosen.colour if chosen else "white"
+        if self.box:
+            caption = " × ".join(f"{side:.1f}" for side in self.box[3:6]) + " m"
+            overlay.paint_box(painter, self.camera, self.box, colour, caption, selected=True)
+        elif self.fits:
+            overlay.paint_region(
+                painter, self.camera, self._spot(self.start), self._spot(self.end), colour
+            )
+
+    def _spot(self, pixel: np.ndarray) -> np.ndarray:
+        ground, earlier = self.camera.on_ground(pixel, self.fitter.scene), self.fitter.earlier
+        height = 0.7 * float(np.median(earlier[:, 5])) if len(earlier) else AIM_HEIGHT
+        return self.camera.on_level(pixel, ground[2] + height)
 
 
 class Reshape(Drag):
-    TITLES = {Grip.BODY: "move a box", Grip.TURN: "turn a box"}  # noqa: RUF012
+    TITLES = {Grip.BODY: "move a box", Grip.TURN: "turn a box", Grip.SIDES: "resize a box"}  # noqa: RUF012
 
-    def __init__(
-        self, camera: Camera, start: np.ndarray, space: Workspace, item: Item, handle: Handle
-    ) -> None:
-        super().__init__(camera, start)
-        assert space.contents
-        self.space, self.contents, self.handle = space, space.contents, handle
-        self.item, self.box = item, item.box
-        self.grabbed = camera.on_level(start, item.box.top)
+    def __init__(self, space: Workspace, camera: Camera, item: Item, handle: Handle) -> None:
+        super().__init__(space, camera, handle.pixel)
+        self.item, self.box, self.handle = item, item.box, handle
 
     def move(self, pixel: np.ndarray) -> None:
-        box, point = self.box, self.camera.on_level(pixel, self.box.top)
-        shift = point - self.grabbed
-        if self.handle.grip is Grip.BODY:
-            moved = box._replace(x=float(box.x + shift[0]), y=float(box.y + shift[1]))
-            self.preview = self.contents.slid(box, moved)
-        elif self.handle.grip is Grip.SIDES:
-            self.preview = pull_sides(box, self.handle.signs, shift)
-        elif self.handle.grip is Grip.TURN:
-            self.preview = box._replace(yaw=math.atan2(point[1] - box.y, point[0] - box.x))
+        assert self.space.contents
+        box, camera, (grip, _, signs, _) = self.box, self.camera, self.handle
+        if camera.level:
+            shift = (pixel - self.start) / (camera.scale, -camera.scale) @ camera.axes[:2]
+        elif signs[2]:
+            rise = (self.start[1] - pixel[1]) / camera.scale / math.cos(camera.elevation)
+            shift = np.array([0, 0, rise])
         else:
-            rise = (self.start[1] - pixel[1]) / self.camera.scale / math.cos(self.camera.elevation)
-            self.preview = with_height(box, float(box.dz + rise))
+            shift = camera.on_level(pixel, box.top) - camera.on_level(self.start, box.top)
+        if grip is Grip.SIDES:
+            box = pull_sides(box, signs, shift)
+        elif grip is Grip.TURN:
+            x, y, _ = camera.on_level(pixel, box.top)
+            box = box._replace(yaw=math.atan2(y - box.y, x - box.x))
+        else:
+            moved = Box._make([*(box[:3] + shift).tolist(), *box[3:]])
+            box = moved if camera.level else self.space.contents.scene.slid(box, moved)
+        self.space.show_preview(box)
 
     def finish(self) -> None:
-        if self.item and self.preview:
-            title = self.TITLES.get(self.handle.grip, "resize a box")
-            editing.reshape(self.space, self.item, self.preview, title)
+        box = self.space.preview
+        self.space.show_preview(None)
+        if self.item and box:
+            boxes.reshape(self.space, self.item, box, self.TITLES[self.handle.grip])

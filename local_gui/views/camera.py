@@ -27,6 +27,10 @@ class Camera:
         return self.elevation < math.radians(75)
 
     @property
+    def level(self) -> bool:
+        return self.elevation == 0
+
+    @property
     def axes(self) -> np.ndarray:
         """Rows: the screen's right, its up, and the way towards the viewer."""
         cos, sin = math.cos(self.azimuth), math.sin(self.azimuth)
@@ -57,7 +61,7 @@ class Camera:
 
     def frame(self, area: Area, z: float) -> None:
         self.focus = np.array([(area.west + area.east) / 2, (area.south + area.north) / 2, z])
-        self.scale = max(min(self.size) / (area.east - area.west), PIXELS_PER_METRE[0])
+        self.scale = float(np.clip(min(self.size) / (area.east - area.west), *PIXELS_PER_METRE))
 
     def orbit(self, pixels: np.ndarray) -> None:
         self.azimuth -= pixels[0] * ORBIT_PER_PIXEL

@@ -1,4 +1,4 @@
-"""The strip along the bottom of the view: scale bar, north arrow and the height ramp."""
+"""The strip along the bottom of the view: scale bar, north arrow and the key to the colours."""
 
 import math
 
@@ -7,8 +7,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPen
 
 from local_gui.views.camera import Camera
-from local_gui.views.colours import HEIGHT_RAMP
-from local_gui.views.overlay import SHADOW, polygon
+from local_gui.views.colours import HEIGHT_RAMP, KEYS, Colouring
+from local_gui.views.overlay import SHADOW, paint_tag, polygon
 
 INK = QColor(225, 230, 238)
 HEIGHT = 34
@@ -16,7 +16,7 @@ RAMP_WIDTH = 200
 CENTRED = Qt.AlignmentFlag.AlignCenter
 
 
-def paint_legend(painter: QPainter, camera: Camera, with_ramp: bool) -> None:
+def paint_legend(painter: QPainter, camera: Camera, colouring: Colouring, ceiling: float) -> None:
     width, top = camera.size[0], camera.size[1] - HEIGHT
     painter.fillRect(QRectF(0, top, width, HEIGHT), SHADOW)
 
@@ -34,7 +34,14 @@ def paint_legend(painter: QPainter, camera: Camera, with_ramp: bool) -> None:
     painter.drawLine(QPointF(64, top + 25), QPointF(64 + length, top + 25))
     painter.drawText(QRectF(64, top + 4, length, 18), CENTRED, f"{metres:g} m")
 
-    if with_ramp:
+    if ceiling < math.inf:
+        paint_tag(painter, f"Showing points below {ceiling:.1f} m", INK, width / 2, 16)
+    right = width - 6
+    for name, (swatch, _) in reversed(KEYS.get(colouring, {}).items()):
+        right -= painter.fontMetrics().horizontalAdvance(name) + 22
+        painter.fillRect(QRectF(right, top + 13, 9, 9), QColor(*swatch))
+        painter.drawText(QRectF(right + 13, top, 200, HEIGHT), Qt.AlignmentFlag.AlignVCenter, name)
+    if colouring is Colouring.HEIGHT:
         left = width - RAMP_WIDTH - 28
         ramp = QLinearGradient(left, 0, left + RAMP_WIDTH, 0)
         for index, (height, colour) in enumerate(HEIGHT_RAMP.items()):

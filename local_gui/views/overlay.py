@@ -1,12 +1,12 @@
 """What is painted over the points: the core, passes, proposals, labels and handles."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
 
-from engine.geometry.box import Box, as_array, corners
+from engine.geometry.box import Box, as_array, corners, rotate
 from engine.selection.tile_contents import TileContents
 from engine.uncertainty.detections import Detections
 from local_gui.tools.handles import Grip, handles
@@ -14,6 +14,7 @@ from local_gui.views.camera import Camera
 from local_gui.views.colours import pass_colour
 
 SHADOW = QColor(10, 12, 16, 190)
+ROOF = ((4, 5), (5, 6), (6, 7), (7, 4))
 UNDERSIDE = ((0, 1), (1, 2), (2, 3), (3, 0), (0, 4), (1, 5), (2, 6), (3, 7))
 
 
@@ -53,14 +54,14 @@ def paint_box(
     box: Box,
     colour: str,
     caption: str,
-    style: Qt.PenStyle,
-    selected: bool,
+    style: Qt.PenStyle = Qt.PenStyle.SolidLine,
+    selected: bool = False,
 ) -> None:
-    pixels, width = camera.project(corners(as_array([box]))[0]), 2.5 if selected else 1.6
+    pixels, width = camera.project(corners(as_array([box]))[0]), 2.6 if selected else 1.5
     pen = QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
     if style == Qt.PenStyle.SolidLine:
         _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2))
-        _wireframe(painter, camera, pixels, pen, fill=0.2)
+        _wireframe(painter, camera, pixels, pen, fill=0.3 if selected else 0.14)
     else:
         # A dark line under the dashes, or the passes beneath would close their gaps.
         _wireframe(painter, camera, pixels, QPen(SHADOW, width))
@@ -90,13 +91,49 @@ def paint_tag(painter: QPainter, text: str, colour: QColor, x: float, y: float) 
     painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, text)
 
 
+def paint_outline(painter: QPainter, camera: Camera, box: Box, colour: str) -> None:
+    """Thin and unfilled, for a close-up along one of the box's axes."""
+    pixels = camera.project(corners(as_array([box]))[0])
+    painter.setPen(QPen(QColor(colour), 1.2))
+    painter.drawLines([QLineF(*pixels[a], *pixels[b]) for a, b in UNDERSIDE + ROOF])
+
+
+def paint_spread(
+    painter: QPainter, camera: Camera, box: Box, deviations: Sequence[float], colour: str
+) -> None:
+    """A band two standard deviations to either side of the roof's edge."""
+    x, y, _, dx, dy, _, yaw = deviations
+    centre = (x**2 + y**2) / 2
+    sides = np.sqrt(centre + np.square([dx, dy]) / 4 + np.square([box.dy * yaw, box.dx * yaw]) / 4)
+    boxes = as_array([box, box])
+    boxes[:, 3:5] = (boxes[:, 3:5] + np.outer((4, -4), sides)).clip(min=0)
+    band, tint = QPainterPath(), QColor(colour)
+    for pixels in camera.project(corners(boxes)[:, 4:]):
+        band.addPolygon(polygon(pixels))
+    tint.setAlphaF(0.4)
+    painter.fillPath(band, tint)
+
+
+def paint_region(
+    painter: QPainter, camera: Camera, back: np.ndarray, front: np.ndarray, colour: str
+) -> None:
+    """The circle in which a drag will fit a box, and an arrow to the front."""
+    angles, run = np.linspace(0, 2 * np.pi, 48), (front - back)[:2] / 2
+    offsets = np.vstack([rotate(run, angles), -run, run, 0.8 * rotate(run, [0.12, -0.12])])
+    pixels = camera.project((back + front) / 2 + np.pad(offsets, ((0, 0), (0, 1))))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.setPen(QPen(QColor(colour), 1, Qt.PenStyle.DashLine))
+    painter.drawPolyline(polygon(pixels[:-4]))
+    painter.setPen(QPen(QColor(colour), 2))
+    painter.drawLines([QLineF(*pixels[k], *pixels[-3]) for k in (-4, -2, -1)])
+
+
 def paint_handles(painter: QPainter, camera: Camera, box: Box) -> None:
     for handle in handles(box, camera):
         centre = QPointF(*handle.pixel)
-        if handle.grip in (Grip.TURN, Grip.HEIGHT):
-            root = box.from_local((box.dx / 2, 0)) if handle.grip is Grip.TURN else box[:2]
+        if handle.root is not None:
             painter.setPen(QPen(Qt.GlobalColor.white, 1))
-            painter.drawLine(QPointF(*camera.project([*root, box.top])), centre)
+            painter.drawLine(QPointF(*handle.root), centre)
         painter.setPen(QPen(SHADOW, 1.5))
         painter.setBrush(Qt.GlobalColor.white)
         if handle.grip is Grip.TURN:

@@ -1,84 +1,85 @@
-"""The widget that shows the open tile and turns the mouse into drags."""
+"""The widget that shows the open tile, and picks the drag that the mouse means."""
 
 import math
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import (
-    QImage,
-    QMouseEvent,
-    QPainter,
-    QPaintEvent,
-    QResizeEvent,
-    QSinglePointEvent,
-    QWheelEvent,
-)
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 
+from engine.geometry.box import Box
+from engine.geometry.fitting import CANOPY_HEIGHT
 from engine.project.records import Label, Proposal
-from local_gui.tools.drags import Drag, Draw, Orbit, Pan, Reshape
-from local_gui.tools.handles import Grip, Handle, handle_at, item_at
+from engine.survey.scene import Area
+from engine.uncertainty.detections import Detections
+from local_gui.tools.drags import Drag, Draw, Orbit, Pan, SelectMore
 from local_gui.views import overlay
-from local_gui.views.camera import TOP, Camera
-from local_gui.views.cloud_renderer import CloudRenderer
-from local_gui.views.colours import Colouring, is_available, point_colours
+from local_gui.views.box_view import BoxView, pixel_of
+from local_gui.views.camera import TOP
+from local_gui.views.colours import Colouring, is_available
 from local_gui.views.legend import paint_legend
+from local_gui.views.point_picture import PointPicture
 from local_gui.workspace import Item, Workspace
 
-CLICK_PIXELS = 3
-CANOPY_HEIGHT = 4.5
-REST_MILLISECONDS = 150
 TILT = math.radians(40)
 FRAMED_MARGIN = 5.0
+POINT_SCALES = (0.3, 4.0)
+CEILINGS = (0.5, 100.0)
 
 
-class TileView(QWidget):
+class TileView(BoxView):
     changed = Signal()  # a mode or a display setting
+    pointed = Signal(str)  # the map coordinates under the cursor
 
     def __init__(self, space: Workspace) -> None:
-        super().__init__()
-        self.space, self.camera = space, Camera()
-        self.drawing = self.canopy_hidden = False
+        super().__init__(space)
+        self.drawing, self.fitting, self.shows_spread = False, True, False
         self.hidden_passes: set[int] = set()
+        self.spotlit: Detections | None = None  # the passes' boxes of the object being inspected
         self.wanted_colouring = self.colouring = Colouring.HEIGHT
-        self._renderer = CloudRenderer()
-        self._image: QImage | None = None
-        self._outline = np.zeros((0, 3))
-        self._drag: Drag | None = None
-        self._pressed: np.ndarray | None = None  # until the mouse has moved more than a click
-        self._framed = True
-        self._moving = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
-        self._moving.timeout.connect(self._rest)
-        self.setMouseTracking(True)
+        self.picture = PointPicture(self, self.camera)
+        self._outline, self._framed, self._canopy_height = np.zeros((0, 3)), True, CANOPY_HEIGHT
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumSize(420, 320)
+        self.setMinimumSize(360, 320)
+        self.picture.completed.connect(self.update)
         space.points_changed.connect(self._show_tile)
-        space.boxes_changed.connect(self._show_boxes)
+        space.boxes_changed.connect(self._follow_selection)
         self._show_tile()
 
     def release(self) -> None:
-        self._moving.stop()
         self.setUpdatesEnabled(False)
-        self._renderer.close()
+        self.picture.close()
 
-    def set_drawing(self, drawing: bool) -> None:
-        self.drawing = drawing
-        self.setCursor(Qt.CursorShape.CrossCursor if drawing else Qt.CursorShape.ArrowCursor)
-        self.changed.emit()
+    def toggle(self, mode: str) -> None:
+        setattr(self, mode, not getattr(self, mode))
+        shape = Qt.CursorShape.CrossCursor if self.drawing else Qt.CursorShape.ArrowCursor
+        self.resting_cursor = shape
+        self.setCursor(shape)
+        self._announce()
 
     def set_colouring(self, colouring: Colouring) -> None:
         self.wanted_colouring = colouring
         self._load_points()
 
-    def hide_canopy(self, hidden: bool) -> None:
-        self.canopy_hidden = hidden
+    def toggle_canopy(self) -> None:
+        self.space.ceiling = self._canopy_height if self.space.ceiling == math.inf else math.inf
         self._load_points()
+
+    def move_ceiling(self, factor: float) -> None:
+        self._canopy_height = float(np.clip(self._canopy_height * factor, *CEILINGS))
+        self.space.ceiling = self._canopy_height
+        self._load_points()
+
+    def scale_points(self, factor: float) -> None:
+        self.picture.point_scale = float(np.clip(self.picture.point_scale * factor, *POINT_SCALES))
+        self._redraw()
+
+    def toggle_shading(self) -> None:
+        self.picture.shading = not self.picture.shading
+        self._redraw()
 
     def show_pass(self, number: int, shown: bool) -> None:
         (self.hidden_passes.discard if shown else self.hidden_passes.add)(number)
-        self.update()
-        self.changed.emit()
+        self._announce()
 
     @property
     def shows_passes(self) -> bool:
@@ -86,8 +87,7 @@ class TileView(QWidget):
 
     def toggle_passes(self) -> None:
         self.hidden_passes = self._all_passes() if self.shows_passes else set()
-        self.update()
-        self.changed.emit()
+        self._announce()
 
     def toggle_top_view(self) -> None:
         on_top = self.camera.elevation == TOP and self.camera.azimuth == 0
@@ -95,164 +95,112 @@ class TileView(QWidget):
         self._redraw()
 
     def frame_tile(self) -> None:
-        if contents := self.space.contents:
-            self.camera.frame(contents.core.grown(FRAMED_MARGIN), float(self._outline[:, 2].mean()))
-        self._framed = True
+        assert self.space.contents
+        self.camera.frame(self.space.contents.core.grown(FRAMED_MARGIN), self._level)
+        self._framed, self.spotlit = True, None
         self._redraw()
 
-    def escape(self) -> None:
-        """Backs out of one thing: the drag, then drawing, then the selection."""
-        if self._drag:
-            self._drag = self._pressed = None
-            self.update()
-        elif self.drawing:
-            self.set_drawing(False)
-        else:
-            self.space.select(None)
+    def fly_to(self, box: Box, spotlit: Detections | None = None) -> None:
+        self.camera.frame(Area.around(box.x, box.y, 1.5 * max(box.dx, box.dy)), box.z)
+        self._framed, self.spotlit = False, spotlit
+        self._redraw()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        ratio = self.devicePixelRatioF()
-        if self._image is None or self._image.devicePixelRatio() != ratio:
-            self._image = self._renderer.render(self.camera, ratio, self._moving.isActive())
+        assert self.space.contents
+        image, passes = self.picture.image(self.devicePixelRatioF()), self.space.contents.passes
         with QPainter(self) as painter:
-            painter.drawImage(0, 0, self._image)
+            painter.drawImage(0, 0, image)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            if contents := self.space.contents:
-                overlay.paint_core(painter, self.camera, self._outline)
-                overlay.paint_passes(painter, self.camera, contents.passes, self.hidden_passes)
-                self._paint_boxes(painter)
-            paint_legend(painter, self.camera, self.colouring is Colouring.HEIGHT)
+            overlay.paint_core(painter, self.camera, self._outline)
+            overlay.paint_passes(painter, self.camera, self.spotlit or passes, self.hidden_passes)
+            self._paint_boxes(painter)
+            if self.drag:
+                self.drag.paint(painter)
+            paint_legend(painter, self.camera, self.colouring, self.space.ceiling)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.camera.size = self.width(), self.height()
         self.frame_tile() if self._framed else self._redraw()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self.camera.zoom(_pixel(event), 1.2 ** (event.angleDelta().y() / 120))
-        self._camera_moved()
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed = _pixel(event)
-        self._drag = self._start_drag(event, self._pressed) if self.space.contents else None
+        self.camera.zoom(pixel_of(event), 1.2 ** (event.angleDelta().y() / 120))
+        self.camera_moved()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        pixel = _pixel(event)
-        if not self._drag:
-            return self._hover(pixel)
-        if self._pressed is not None and math.dist(pixel, self._pressed) < CLICK_PIXELS:
-            return
-        self._pressed = None
-        self._drag.move(pixel)
-        self._camera_moved() if self._drag.moves_camera else self.update()
+        super().mouseMoveEvent(event)
+        if self.space.contents and not self.drag:
+            scene = self.space.contents.scene
+            self.pointed.emit(scene.system.describe(self.camera.on_ground(pixel_of(event), scene)))
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        self.mouseMoveEvent(event)
-        drag, self._drag = self._drag, None
-        if drag and self._pressed is None:
-            drag.finish()
-        elif drag and event.button() == Qt.MouseButton.LeftButton:
-            self.space.select(drag.item or item_at(_pixel(event), self.space.items, self.camera))
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed.emit("")
+
+    def start_drag(self, event: QMouseEvent, pixel: np.ndarray) -> Drag:
+        keys, start = event.modifiers(), (self.space, self.camera, pixel)
+        if event.button() != Qt.MouseButton.LeftButton:
+            return Pan(*start)
+        if keys & Qt.KeyboardModifier.ControlModifier:
+            return Draw(*start, self.fitting != bool(keys & Qt.KeyboardModifier.ShiftModifier))
+        if keys & Qt.KeyboardModifier.ShiftModifier:
+            return SelectMore(*start)
+        reshape = super().start_drag(event, pixel)
+        return reshape or (Draw(*start, self.fitting) if self.drawing else Orbit(*start))
+
+    def camera_moved(self) -> None:
+        self._framed = False
+        self.picture.outdate(moving=True)
         self.update()
+
+    @property
+    def _level(self) -> float:
+        return float(self._outline[:, 2].mean())
 
     def _all_passes(self) -> set[int]:
-        return set(range(self.space.latest.scoring["passes"] if self.space.latest else 0))
-
-    def _start_drag(self, event: QMouseEvent, pixel: np.ndarray) -> Drag:
-        keys, camera, space = event.modifiers(), self.camera, self.space
-        if event.button() != Qt.MouseButton.LeftButton or keys & Qt.KeyboardModifier.ShiftModifier:
-            return Pan(camera, pixel)
-        if keys & Qt.KeyboardModifier.ControlModifier:
-            return Draw(camera, pixel, space)
-        # Only the selected box can be dragged, so orbiting over a car park moves no label.
-        if space.selected and (handle := self._grip_at(pixel)):
-            return Reshape(camera, pixel, space, space.selected, handle)
-        return Draw(camera, pixel, space) if self.drawing else Orbit(camera, pixel)
-
-    def _grip_at(self, pixel: np.ndarray) -> Handle | None:
-        if (item := self.space.selected) is None:
-            return None
-        on_body = item_at(pixel, self.space.items, self.camera) == item
-        return handle_at(pixel, item.box, self.camera) or (
-            Handle(Grip.BODY, pixel) if on_body else None
-        )
-
-    def _hover(self, pixel: np.ndarray) -> None:
-        cursor = Qt.CursorShape.CrossCursor if self.drawing else Qt.CursorShape.ArrowCursor
-        if handle := self._grip_at(pixel):
-            on_body = handle.grip is Grip.BODY
-            cursor = Qt.CursorShape.SizeAllCursor if on_body else Qt.CursorShape.PointingHandCursor
-        self.setCursor(cursor)
+        return set(range(self.space.latest.sampling.passes if self.space.latest else 0))
 
     def _paint_boxes(self, painter: QPainter) -> None:
-        space, drag = self.space, self._drag
-        for item in sorted(space.items, key=lambda item: item == space.selected):
-            box = drag.preview if drag and drag.item == item and drag.preview else item.box
-            colour, selected = space.classes[item.class_id].colour, item == space.selected
-            caption = self._caption(item) if selected or isinstance(item, Proposal) else ""
-            overlay.paint_box(painter, self.camera, box, colour, caption, _line(item), selected)
-            if selected:
+        space, chosen = self.space, set(self.space.selection)
+        for item in sorted(space.items, key=chosen.__contains__):
+            alone, kind = item == space.selected, space.classes[item.class_id]
+            box = space.preview if alone and space.preview else item.box
+            caption = (
+                f"{kind.name} {item.score:.0%}" if isinstance(item, Proposal) else kind.name * alone
+            )
+            if self.shows_spread and isinstance(item, Proposal) and item.deviations:
+                overlay.paint_spread(painter, self.camera, box, item.deviations, kind.colour)
+            overlay.paint_box(
+                painter, self.camera, box, kind.colour, caption, _line(item), item in chosen
+            )
+            if alone:
                 overlay.paint_handles(painter, self.camera, box)
-        if drag and drag.preview and not drag.item:
-            chosen = space.classes.get(space.current_class or 0)
-            colour, size = chosen.colour if chosen else "white", drag.preview[3:6]
-            caption = " × ".join(f"{side:.1f}" for side in size) + " m"
-            solid = Qt.PenStyle.SolidLine
-            overlay.paint_box(painter, self.camera, drag.preview, colour, caption, solid, True)
-
-    def _caption(self, item: Item) -> str:
-        name = self.space.classes[item.class_id].name
-        return f"{name} {item.score:.0%}" if isinstance(item, Proposal) else name
 
     def _show_tile(self) -> None:
-        self._drag = None
-        if self.space.contents:
-            self._outline = overlay.core_outline(self.space.contents)
-            self._load_points()
-            self.frame_tile()
+        assert self.space.contents
+        self._outline = overlay.core_outline(self.space.contents)
+        self._load_points()
+        self.frame_tile()
 
-    def _show_boxes(self) -> None:
-        selected = self.space.selected
-        if self._drag and self._drag.item and self._drag.item != selected:
-            self._drag = None  # a key or a round changed the box under the mouse
-        if selected and not self._drag and self.isVisible():
-            pixel = self.camera.project(selected.box[:3])
-            if not self._framed and not self.rect().contains(*map(round, pixel)):
-                self.camera.focus = np.array(selected.box[:3])
+    def _follow_selection(self) -> None:
+        if (item := self.space.selected) and not (self.drag or self._framed):
+            x, y = self.camera.project(item.box[:3])
+            if not self.rect().contains(round(x), round(y)):
+                self.camera.focus, self.spotlit = np.array(item.box[:3]), None
                 self._redraw()
-        self.update()
 
     def _load_points(self) -> None:
-        if (contents := self.space.contents) is None:
-            return
-        patch, level = contents.patch, float(self._outline[:, 2].mean())
-        available = is_available(self.wanted_colouring, patch)
+        assert self.space.contents
+        available = is_available(self.wanted_colouring, self.space.contents.patch)
         self.colouring = self.wanted_colouring if available else Colouring.HEIGHT
-        xyz = np.column_stack([patch.points["x"], patch.points["y"], patch.points["z"] - level])
-        colours = point_colours(self.colouring, patch, contents.core)
-        if self.canopy_hidden:
-            low = patch.heights < CANOPY_HEIGHT
-            xyz, colours = xyz.compress(low, axis=0), colours.compress(low, axis=0)
-        origin = np.array([patch.area.west, patch.area.south, level])
-        self._renderer.set_points(xyz, colours, origin, patch.spacing())
-        self._redraw()
-        self.changed.emit()
-
-    def _camera_moved(self) -> None:
-        self._framed = False
-        self._moving.start()
-        self._redraw()
-
-    def _rest(self) -> None:
-        if self._renderer.thins:
-            self._redraw()
+        self.picture.load(self.space.contents, self.colouring, self.space.ceiling, self._level)
+        self._announce()
 
     def _redraw(self) -> None:
-        self._image = None
+        self.picture.outdate()
         self.update()
 
-
-def _pixel(event: QSinglePointEvent) -> np.ndarray:
-    return np.array([event.position().x(), event.position().y()])
+    def _announce(self) -> None:
+        self.update()
+        self.changed.emit()
 
 
 def _line(item: Item) -> Qt.PenStyle:

@@ -126,7 +126,9 @@ class Analyst:
 
     def screen(self, widget=None):
         """Shape (rows, columns, 3)."""
-        image = (widget or self.view).grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
+        image = (
+            (widget or self.view).grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
+        )
         pixels = np.array(image.constBits()).reshape(image.height(), image.width(), 4)
         return pixels[..., :3].astype(int)
 

@@ -1,6 +1,5 @@
 """LAS and LAZ, read in chunks."""
 
-import hashlib
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +13,7 @@ import pyproj
 from pyproj.database import get_units_map
 
 from engine.errors import LabelerError
-from engine.formats.cloud import CHUNK_POINTS, Chunk, Cloud, Georeference
+from engine.formats.clouds.cloud import CHUNK_POINTS, Chunk, Cloud, Georeference, digest_of
 
 ATTRIBUTES = ("intensity", "red", "green", "blue", "classification", "return_number")
 XY_UNIT_KEY, Z_UNIT_KEY = 3076, 4099
@@ -41,8 +40,7 @@ def open_las(path: Path) -> Cloud:
         if not header.are_points_compressed and room < header.point_count:
             raise _truncated(path, max(room, 0), header.point_count)
         georeference = _georeference(header)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = digest_of(path)
     return Cloud(str(path), digest, header.point_count, georeference, partial(_chunks, path))
 
 

@@ -1,7 +1,9 @@
 """What every reader of point clouds hands over."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -24,6 +26,13 @@ class Chunk:
     # Any of intensity, red, green, blue, classification and return_number.
     attributes: Mapping[str, np.ndarray]
 
+    def finite(self) -> "Chunk":
+        """Without the points that have no position, as in an organised scan."""
+        if (kept := np.isfinite(self.x + self.y + self.z)).all():
+            return self
+        attributes = {name: values[kept] for name, values in self.attributes.items()}
+        return Chunk(self.x[kept], self.y[kept], self.z[kept], attributes)
+
 
 @dataclass(frozen=True)
 class Georeference:
@@ -38,6 +47,11 @@ class Georeference:
 class Cloud:
     name: str
     digest: str  # of the content, to recognise a cloud that was imported before
-    points: int
+    points: int  # roughly, for progress
     georeference: Georeference
     chunks: Callable[[], Iterator[Chunk]]
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,6 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from local_gui.panels.widgets import button, text
-from local_gui.theme import icon
 
 
 class StartPage(QWidget):
@@ -20,7 +19,7 @@ class StartPage(QWidget):
         column = QVBoxLayout(card)
         column.setSpacing(8)
         column.addStretch(2)
-        column.addWidget(QLabel(pixmap=icon("app").pixmap(64, 64)))
+        column.addWidget(QLabel(pixmap=self.windowIcon().pixmap(64, 64)))
         column.addWidget(text(title, "title", wrap=True))
         column.addWidget(text(advice, "hint", wrap=True))
         column.addSpacing(12)

@@ -1,34 +1,17 @@
 """Messages and questions. Their text is never taken for markup."""
 
-from collections.abc import Iterable
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
-    QDialog,
-    QHeaderView,
     QMessageBox,
     QProgressBar,
     QProgressDialog,
-    QTreeWidget,
-    QTreeWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 
-from local_gui.actions import Actions, key_names
 from local_gui.jobs import JobRunner
 
 APP_NAME = "LOCAL Labeler"
 LINES_SHOWN = 8
-GESTURES = (
-    ("Choose a class, and give it to the selected box", "1–9"),
-    ("Draw a box", "Ctrl+drag"),
-    ("Select a box", "Click"),
-    ("Move, resize or turn the selected box", "Drag it or a handle"),
-    ("Orbit", "Drag"),
-    ("Pan", "Right-drag or Shift+drag"),
-    ("Zoom", "Wheel"),
-)
 
 
 def tell(parent: QWidget | None, message: str) -> None:
@@ -80,25 +63,6 @@ class JobDialog(QProgressDialog):
     def _dismiss(self) -> None:
         self.hide()
         self.deleteLater()
-
-
-def show_keys(parent: QWidget, groups: Iterable[Actions]) -> None:
-    dialog, table = QDialog(parent), QTreeWidget()
-    dialog.setWindowTitle("Keys and mouse")
-    keyed = [
-        (record.title, key_names(actions[record.id]))
-        for actions in groups
-        for record in actions.records
-        if record.keys and record.menu
-    ]
-    table.addTopLevelItems([QTreeWidgetItem(list(line)) for line in (*GESTURES, *keyed)])
-    table.setHeaderLabels(["Action", "Key or gesture"])
-    table.setRootIsDecorated(False)
-    table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
-    QVBoxLayout(dialog).addWidget(table)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.resize(580, 640)
-    dialog.open()
 
 
 def _message_box(parent: QWidget | None, icon: QMessageBox.Icon, message: str) -> QMessageBox:

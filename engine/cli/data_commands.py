@@ -1,0 +1,128 @@
+"""The commands that open, fill and read a project. Each imports what it needs, to start quickly."""
+
+import json
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from engine.cli.terminal import print_rows, say
+from engine.errors import LabelerError
+from engine.progress import counted
+
+if TYPE_CHECKING:
+    from engine.formats.clouds.cloud import Georeference
+    from engine.project.project import Project
+
+
+def open_window(arguments: Namespace) -> int:
+    if arguments.project:
+        open_project(arguments).close()  # a wrong path is reported here, not in a dialog
+    return arguments.open_window(arguments.project)
+
+
+def demo(arguments: Namespace) -> int:
+    from engine.demo import default_demo_folder, make_demo
+
+    folder = arguments.folder or default_demo_folder()
+    make_demo(folder, arguments.progress)
+    finish(arguments, f"The demo project is in {folder}.")
+    return 0 if arguments.no_window else arguments.open_window(folder)
+
+
+def import_clouds(arguments: Namespace) -> int:
+    from engine.project import cloud_import
+    from engine.project.project import DEFAULT_TILE_SIZE, Project, is_project
+
+    crs, size = georeference(arguments), arguments.tile_size
+    folder, new_size = arguments.project, DEFAULT_TILE_SIZE if size is None else size
+    with Project(folder) if is_project(folder) else Project.tentative(folder, new_size) as project:
+        if size not in (None, project.tile_size):
+            raise LabelerError(f"{folder}: its tile size is fixed at {project.tile_size:g} m.")
+        report = cloud_import.import_clouds(
+            project, arguments.paths, arguments.progress, arguments.scene, crs
+        )
+    outcome = [report] if report.clouds or not report.failures else []
+    finish(arguments, *report.notes, *outcome, *(f"error: {line}" for line in report.failures))
+    return 1 if report.failures else 0
+
+
+def import_labels(arguments: Namespace) -> None:
+    from engine.project import label_import
+
+    if arguments.undo == bool(arguments.paths):
+        raise LabelerError("Give either the files to import, or --undo.")
+    if (arguments.within or arguments.hold_out) and not arguments.complete:
+        raise LabelerError("--within and --hold-out need --complete.")
+    with open_project(arguments) as project:
+        if arguments.undo:
+            return say(label_import.undo_label_import(project))
+        report = label_import.import_labels(
+            project,
+            arguments.paths,
+            arguments.complete,
+            arguments.within,
+            arguments.hold_out,
+            arguments.format,
+        )
+    finish(arguments, *(f"warning: {line}" for line in report.warnings), report)
+    if report.change and arguments.complete:
+        say("To take this back, run import-labels with --undo.")
+
+
+def export(arguments: Namespace) -> None:
+    from engine.project.export import check_target, export_labels
+
+    target = check_target(arguments.output, arguments.format, arguments.force)
+    with open_project(arguments) as project:
+        count = export_labels(project, target, arguments.progress)
+    finish(arguments, f"Wrote {counted(count, 'label')} to {target.path}.")
+
+
+def backups(arguments: Namespace) -> None:
+    from engine.project import backups, edits
+
+    with open_project(arguments) as project:
+        found = backups.backups(project)
+        if arguments.restore is None:
+            rows = [
+                {
+                    "backup": k,
+                    "made": item.made.isoformat(timespec="seconds"),
+                    "labels": item.labels,
+                }
+                for k, item in enumerate(found, 1)
+            ]
+            return print_rows(rows, arguments.json)
+        if not 0 < arguments.restore <= len(found):
+            raise LabelerError(f"{project.folder}: there is no backup {arguments.restore}.")
+        chosen = found[arguments.restore - 1]
+        edits.apply(project, backups.restore(project, chosen))
+    say(f"Restored {counted(chosen.labels, 'label')}. What they replaced is now backup 1.")
+
+
+def info(arguments: Namespace) -> None:
+    with open_project(arguments) as project:
+        summary = project.summary()
+    if arguments.json:
+        return print(json.dumps(summary))
+    summary["classes"] = [f"{name} ({count})" for name, count in summary["classes"].items()]
+    summary["bounds_m"] = [f"{edge:.2f}" for edge in summary["bounds_m"] or []]
+    for key, value in summary.items():
+        print(f"{key:<16}{', '.join(value) if isinstance(value, list) else value}")
+
+
+def open_project(arguments: Namespace) -> "Project":
+    from engine.project.project import Project
+
+    return Project(arguments.project)
+
+
+def georeference(arguments: Namespace) -> "Georeference | None":
+    from engine.survey.coordinates import parse_crs
+
+    return parse_crs(arguments.crs) if arguments.crs else None
+
+
+def finish(arguments: Namespace, *messages: object) -> None:
+    arguments.progress.close()
+    for message in messages:
+        say(message)

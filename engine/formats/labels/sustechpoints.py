@@ -1,0 +1,41 @@
+"""SUSTechPOINTS: a bare list of objects, each with position, scale and rotation."""
+
+from pathlib import Path
+
+from scipy.spatial.transform import Rotation
+
+from engine.formats.clouds.pcd import write_pcd
+from engine.formats.labels.frames import Frame, in_folder
+from engine.formats.labels.records import (
+    BoxRecord,
+    levelled,
+    read_json,
+    reading,
+    rounded,
+    write_json,
+)
+
+PARTS = ("position", "scale", "rotation")
+
+
+def read_sustechpoints(path: Path) -> list[BoxRecord]:
+    records = []
+    with reading(path, "a SUSTechPOINTS file"):
+        for number, item in enumerate(read_json(path), 1):
+            centre, size, angles = ([item["psr"][part][a] for a in "xyz"] for part in PARTS)
+            turn = Rotation.from_euler("XYZ", angles).as_matrix()
+            records.append(levelled(item["obj_type"], centre, size, turn, f"object {number}"))
+    return records
+
+
+def write_sustechpoints(folder: Path, frame: Frame) -> None:
+    objects = []
+    for number, record in enumerate(frame.records, 1):
+        box = rounded(record.box)
+        triples = (dict(zip("xyz", v, strict=True)) for v in (box[:3], box[3:6], (0, 0, box.yaw)))
+        item = {"psr": dict(zip(PARTS, triples, strict=True)), "obj_type": record.class_name}
+        # An annotator marks a box that a machine made.
+        made = {"annotator": "local-labeler"} if "sd_x" in record.extra else {}
+        objects.append({**item, "obj_id": f"{frame.name}-{number}", **made})
+    write_pcd(in_folder(folder / "lidar" / f"{frame.name}.pcd"), frame.points)
+    write_json(in_folder(folder / "label" / f"{frame.name}.json"), objects)

@@ -1,0 +1,120 @@
+"""Cuts a project into frames for the formats that hold float32 points beside their boxes."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.formats.labels import kitti, labelcloud, openpcdet, sustechpoints
+from engine.formats.labels.frames import Frame
+from engine.formats.labels.records import BoxRecord, write_json
+from engine.geometry.box import as_array, reach
+from engine.progress import Progress
+from engine.project.project import Project
+from engine.project.records import Tile, TileState
+from engine.project.sidecar import SIDECAR, describe_frame
+from engine.survey.coordinates import SENSOR_RANGE
+from engine.survey.scene import Area, Scene
+from engine.survey.store import Cell
+
+WRITERS: dict[str, Callable[[Path, Frame], None]] = {
+    "kitti": kitti.write_kitti,
+    "labelcloud": labelcloud.write_labelcloud,
+    "sustechpoints": sustechpoints.write_sustechpoints,
+    "openpcdet": openpcdet.write_openpcdet,
+}
+VALIDATION_EVERY = 5
+SKIN = 0.1
+
+
+def write_frames(
+    project: Project,
+    by_scene: Mapping[int, Sequence[BoxRecord]],
+    folder: Path,
+    format_name: str,
+    colours: Mapping[str, str],
+    complete: bool,
+    progress: Progress,
+) -> None:
+    """A frame for each tile that is done or holds a box. `complete` says that none lacks a box."""
+    folder.mkdir()
+    described: dict[str, Any] = {}
+    plans, finished = list(_plans(project, by_scene)), 0
+    has_checks = any(t.is_check and t.state is TileState.DONE for t in project.tiles())
+    for number, (name, scene, tiles, boxed) in enumerate(plans):
+        progress.advance("Writing frames", number / len(plans))
+        while name.casefold() in described:
+            name += "_"
+        split = ""
+        if complete or all(tile.state is TileState.DONE for tile in tiles):
+            finished += any(boxed.get(tile.cell) for tile in tiles)
+            held = tiles[0].is_check if has_checks else finished % VALIDATION_EVERY == 2
+            split = "val" if held else "train"
+        origin, points, records = _cut(scene, tiles, boxed)
+        WRITERS[format_name](folder, Frame(name, points, records, split))
+        described[name.casefold()] = name, describe_frame(scene, origin, records)
+    if format_name == "labelcloud":
+        labelcloud.write_classes(folder, colours)
+    write_json(folder / SIDECAR, {"format": format_name, "frames": dict(described.values())})
+
+
+def _is_sensor_frame(scene: Scene) -> bool:
+    near_origin = max(map(abs, scene.extent(scene.runs))) <= SENSOR_RANGE + scene.tile_size
+    return near_origin and not scene.shared and not scene.system.crs
+
+
+def _plans(
+    project: Project, by_scene: Mapping[int, Sequence[BoxRecord]]
+) -> Iterator[tuple[str, Scene, list[Tile], dict[Cell, list[BoxRecord]]]]:
+    """Each frame's name, scene and tiles, with that scene's boxes by the tile that owns them."""
+    tiles: dict[int, list[Tile]] = {}
+    for tile in project.tiles():
+        tiles.setdefault(tile.scene, []).append(tile)
+    for key, scene in project.scenes().items():
+        boxed: dict[Cell, list[BoxRecord]] = {}
+        boxes = as_array(record.box for record in by_scene[key])
+        for record, box, cell in zip(by_scene[key], boxes, scene.cells_of(boxes), strict=True):
+            boxed.setdefault(cell if cell in scene.runs else scene.nearest_cell(box), []).append(
+                record
+            )
+        wanted = [t for t in tiles[key] if t.cell in boxed or t.state is TileState.DONE]
+        if not _is_sensor_frame(scene):
+            yield from ((f"{tile.id:06}", scene, [tile], boxed) for tile in wanted)
+        elif wanted:
+            yield re.sub(r"[^\w-]", "_", scene.name)[:100], scene, tiles[key], boxed
+
+
+def _cut(
+    scene: Scene, tiles: list[Tile], boxed: Mapping[Cell, list[BoxRecord]]
+) -> tuple[np.ndarray, np.ndarray, list[BoxRecord]]:
+    """The frame's origin, points and boxes. Each object is whole in one frame, and in no other."""
+    cells = {tile.cell for tile in tiles}
+    core, own = scene.extent(cells), [r for tile in tiles for r in boxed.get(tile.cell, [])]
+    area = core.grown(float(reach(as_array(r.box for r in own)).max(initial=0)) + SKIN)
+    patch = scene.read(area)
+    xyz = np.column_stack([patch.points[axis] for axis in "xyz"]) + np.array([*area[:2], 0])
+    kept = core.holds(xyz[:, 0], xyz[:, 1])
+    others = [r for c in scene.cells_in(core.grown(1)) if c not in cells for r in boxed.get(c, [])]
+    for records, inside in ((others, False), (own, True)):
+        for box in (r.box._replace(dx=r.box.dx + SKIN, dy=r.box.dy + SKIN) for r in records):
+            radius = float(reach(np.array(box)))
+            near = np.flatnonzero(Area.around(box.x, box.y, radius).holds(xyz[:, 0], xyz[:, 1]))
+            kept[near[box.covers(xyz[near, :2])]] = inside
+
+    origin = np.zeros(3)
+    if not _is_sensor_frame(scene):
+        origin[:2] = (core.west + core.east) / 2, (core.south + core.north) / 2
+        origin[2] = round(float(scene.ground(origin[None])[0]), 2)
+    intensity = patch.points["intensity"][kept]
+    intensity = intensity - intensity.min(initial=0)
+    points = np.column_stack([xyz[kept] - origin, intensity / intensity.max(initial=1)])
+    moved = [
+        replace(
+            r, box=r.box._replace(**dict(zip("xyz", (r.box[:3] - origin).tolist(), strict=True)))
+        )
+        for r in own
+    ]
+    return origin, points.astype(np.float32), moved

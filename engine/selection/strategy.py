@@ -1,0 +1,91 @@
+"""The default strategy: what a tile would teach, for the effort of labeling it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.uncertainty.objects import DOUBTS, Objects
+from engine.uncertainty.scores import per_tile
+
+SURE_LESSON = 0.3  # what an object teaches even when the passes agree on it
+PRIOR_LABELS = 2.0
+TILE_EFFORT = 3.0  # looking a tile over costs as much as this many boxes
+NEIGHBOUR_DISCOUNT = 0.8
+PLANNED_TILES = 200
+CANDIDATES = 2000
+RARE_SHARE = 0.25  # of the commonest class's labels
+REASONS = (*DOUBTS, "rare class", "objects")
+EXPLORATION, CHECK = "exploration", "check tile"
+
+
+class Outlook(NamedTuple):
+    """One row for each tile."""
+
+    lessons: np.ndarray  # (tiles, classes): expected objects, each weighted by its doubts
+    boxes: np.ndarray  # (tiles, classes): expected objects
+    surest: np.ndarray  # (tiles, classes): the chance of the likeliest one
+    motives: np.ndarray  # (tiles, REASONS)
+
+
+def class_weights(counts: np.ndarray) -> np.ndarray:
+    """What one more label of each class is worth."""
+    return 1 / (counts + PRIOR_LABELS)
+
+
+def lessons_of(objects: Objects) -> np.ndarray:
+    """Shape (objects, classes)."""
+    worth = objects.presence * (SURE_LESSON + objects.doubts.sum(axis=1))
+    return worth[:, None] * objects.classes
+
+
+def outlook(objects: Objects, owners: np.ndarray, tiles: int, counts: np.ndarray) -> Outlook:
+    """`owners` gives each object's tile, and `counts` the labels that each class has."""
+    chances = objects.presence[:, None] * objects.classes
+    rarity = objects.classes @ (counts < RARE_SHARE * counts.max())
+    motives = np.column_stack([objects.doubts, 0.8 * rarity, np.full(len(rarity), 0.2)])
+    motives *= (chances @ class_weights(counts))[:, None]
+    return Outlook(
+        per_tile(lessons_of(objects), owners, tiles),
+        per_tile(chances, owners, tiles),
+        per_tile(chances, owners, tiles, "max"),
+        per_tile(motives, owners, tiles),
+    )
+
+
+def default_scores(ahead: Outlook, counts: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Picks the best tile again and again, as if those before it had been labelled.
+
+    So the head of the queue spreads over classes and over the map. A tile's score is its worth
+    when picked, relative to the first. `places` holds each tile's scene, column and row.
+    """
+    effort, counts = TILE_EFFORT + ahead.boxes.sum(axis=1), counts.astype(float)
+    discounts = np.ones(len(effort))
+
+    def worth(tiles: np.ndarray) -> np.ndarray:
+        gain = np.log1p(ahead.lessons[tiles] * class_weights(counts)).sum(axis=1)
+        return gain * discounts[tiles] / effort[tiles]
+
+    everything = np.arange(len(effort))
+    waiting = np.argsort(-worth(everything), kind="stable")[:CANDIDATES]
+    picked: dict[int, float] = {}
+    while len(waiting) and len(picked) < PLANNED_TILES:
+        values = worth(waiting)
+        best, waiting = waiting[values.argmax()], np.delete(waiting, values.argmax())
+        picked[best] = values.max()
+        counts += ahead.boxes[best]
+        beside = (np.abs(places[waiting] - places[best]) <= (0, 1, 1)).all(axis=1)
+        discounts[waiting[beside]] *= NEIGHBOUR_DISCOUNT
+    scores = worth(everything).clip(max=min(picked.values(), default=0))
+    scores[list(picked)] = list(picked.values())
+    return scores / (scores.max(initial=0) or 1)
+
+
+def woven(scores: np.ndarray, guests: np.ndarray, first: int, every: int) -> np.ndarray:
+    """Gives the guest tiles the scores that put one at every so many places in the queue."""
+    hosts = -np.sort(-np.delete(scores, guests))
+    if len(hosts) < 2:
+        return scores
+    slots = (first + np.arange(len(guests)) * (every - 1)).clip(max=len(hosts) - 1)
+    result = scores.copy()
+    result[guests] = (hosts[slots - 1] + hosts[slots]) / 2
+    return result

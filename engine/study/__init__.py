@@ -1,0 +1,1 @@
+"""The active-learning experiment: the loop, with known boxes in place of the analyst."""

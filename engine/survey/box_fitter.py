@@ -1,0 +1,93 @@
+"""Makes and corrects boxes from the points of a scene."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.geometry.box import Box, as_array, reach, wrap
+from engine.geometry.fitting import Cloud, fit_box, object_height, snap_side
+from engine.geometry.overlap import overlaps
+from engine.geometry.reshaping import box_along
+from engine.survey.scene import Area, Scene, spacing_of
+
+FIRST_RADIUS = 12.0
+ROW_GAPS = (1.0, 0.7)  # between parked objects: nose to tail, and side by side
+TAKEN_IOU = 0.1
+
+
+class BoxFitter(NamedTuple):
+    scene: Scene
+    earlier: np.ndarray  # boxes of the same class
+    ceiling: float = math.inf  # points higher than this are hidden from the analyst
+
+    def at(self, spot: np.ndarray) -> Box | None:
+        return self._fit(spot, self.earlier)
+
+    def within(self, back: np.ndarray, front: np.ndarray) -> Box | None:
+        """In the circle across which the drag runs, and facing the way that it ran."""
+        run = (front - back)[:2]
+        box = self._fit((back + front) / 2, self.earlier, radius=0.6 * float(np.hypot(*run)))
+        if box and box.to_local(box[:2] + run)[0] < 0:
+            return box._replace(yaw=float(wrap(box.yaw + math.pi)))
+        return box
+
+    def along(self, back: np.ndarray, front: np.ndarray) -> Box:
+        """Exactly from `back` to `front`; only its height comes from the points."""
+        box = box_along(back, front, self.earlier)
+        points = self._cloud(box[:2], float(reach(np.array(box)))).points
+        height = object_height(points[box.covers(points[:, :2]), 2], self.earlier)
+        return self.scene.stand(box._replace(dz=height))
+
+    def refit(self, box: Box) -> Box | None:
+        """With the same yaw."""
+        fitted = self._fit(np.array(box[:2]), as_array([box]), yaw=box.yaw)
+        return fitted and fitted._replace(yaw=box.yaw)
+
+    def snap(self, box: Box, signs: tuple[int, int, int]) -> Box:
+        """Takes the sides named by `signs` (ahead, left, up) to the points, or to the ground."""
+        level = float(self.scene.ground(np.array([box]))[0])
+        cloud = self._cloud(box[:2], 2 * float(reach(np.array(box))))
+        box = box._replace(z=box.z - level)
+        if signs[2] < 0 and box.top > 0:
+            box = box._replace(z=box.top / 2, dz=box.top)
+        for axis, sign in enumerate(signs):
+            if sign and (axis, sign) != (2, -1):
+                box = snap_side(cloud, box, axis, sign)
+        return box._replace(z=float(box.z + level))
+
+    def next_in_row(self, box: Box, others: np.ndarray) -> Box | None:
+        """A copy on the next object of the row, or else on the free ground where that would be."""
+        ahead, left = box.dx + ROW_GAPS[0], box.dy + ROW_GAPS[1]
+        spots = list(box.from_local([(0, left), (0, -left), (ahead, 0), (-ahead, 0)]))
+        gaps = np.hypot(*(others[:, :2] - box[:2]).T)
+        if (neighbours := np.flatnonzero((gaps > 0.1) & (gaps < 2 * box.dx))).size:
+            spots.insert(
+                0, 2 * np.array(box[:2]) - others[neighbours[gaps[neighbours].argmin()], :2]
+            )
+        found = [self._fit(spot, as_array([box]), yaw=box.yaw) for spot in spots]
+        on_objects = [np.array(f[:2]) for f in found if f and f.dx * f.dy > 0.5 * box.dx * box.dy]
+        for x, y in (spot.tolist() for spot in on_objects + spots):
+            copy = self.scene.slid(box, box._replace(x=x, y=y))
+            if not (overlaps(as_array([copy]), others, from_top=True).iou > TAKEN_IOU).any():
+                return copy
+        return None
+
+    def _fit(
+        self,
+        spot: np.ndarray,
+        earlier: np.ndarray,
+        radius: float | None = None,
+        yaw: float | None = None,
+    ) -> Box | None:
+        seen = radius or (
+            float(np.median(earlier[:, 3:6].max(axis=1))) if len(earlier) else FIRST_RADIUS
+        )
+        box = fit_box(self._cloud(spot, 1.4 * seen), spot, earlier, radius, yaw)
+        return box and self.scene.stand(box)
+
+    def _cloud(self, spot: np.ndarray | tuple[float, ...], radius: float) -> Cloud:
+        area = Area.around(spot[0], spot[1], max(radius, 3.0))
+        points = self.scene.heights_from(np.array(area[:2]), area)
+        points = points[points[:, 2] < self.ceiling]
+        return Cloud(points + np.array([*area[:2], 0]), spacing_of(points[:, 0], points[:, 1]))

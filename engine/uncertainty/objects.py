@@ -1,0 +1,36 @@
+"""Each object that any pass saw, with its doubts on scales from 0 to 1 that ignore its size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.uncertainty.detections import Detections
+from engine.uncertainty.matching import Sets, match_bsas
+
+LOOSE_IOU = 0.2
+WIDE_SPREAD = 0.2  # of the box's own size, or in radians: as unsure of a position as can be
+DOUBTS = ("class doubt", "position doubt", "flicker")
+
+
+@dataclass(frozen=True)
+class Objects:
+    sets: Sets
+    presence: np.ndarray  # (n,), the chance that something is there
+    classes: np.ndarray  # (n, classes), if something is
+    doubts: np.ndarray  # (n, 3), in the order of DOUBTS
+
+
+def find_objects(found: Detections, passes: int) -> Objects:
+    sets = match_bsas(found, passes, LOOSE_IOU)
+    chances = sets.mean(sets.probabilities)[:, :-1]
+    seen = chances.sum(axis=1)
+    classes, presence = chances / seen.clip(min=1e-9)[:, None], seen * sets.counted.mean(axis=1)
+
+    boxes = sets.mean(sets.boxes)
+    side, height = np.sqrt(boxes[:, 3] * boxes[:, 4]), boxes[:, 5]
+    sizes = np.column_stack([side, side, height, boxes[:, 3:6], np.ones(len(boxes))])
+    spread = np.sqrt(sets.mean(((sets.boxes - boxes[:, None]) / sizes[:, None]) ** 2).sum(axis=1))
+    doubts = np.column_stack(
+        [2 * (1 - classes.max(axis=1)), spread / WIDE_SPREAD, 4 * presence * (1 - presence)]
+    )
+    return Objects(sets, presence, classes, doubts.clip(0, 1))

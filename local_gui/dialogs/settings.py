@@ -1,0 +1,95 @@
+"""The choices for the model and the queue."""
+
+from collections.abc import Iterable
+
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSpinBox, QWidget
+
+from engine.settings import (
+    BACKBONES,
+    MERGINGS,
+    NO_SPCONV,
+    SOURCES,
+    Sampling,
+    Settings,
+    is_available,
+)
+from engine.uncertainty.options import AGGREGATES, MATCHINGS, MAX_PASSES, STRATEGIES, Scoring
+from local_gui.dialogs.lists import framed
+from local_gui.panels.widgets import text
+from local_gui.preferences import MERGING, RETRAIN_EVERY, SCHEDULER
+
+
+def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
+    """Returns the project's new settings, and stores the user's own."""
+    form, scoring = QWidget(), before.scoring
+    layout = QFormLayout(form)
+
+    def heading(title: str) -> None:
+        label = text(title, "heading")
+        label.setContentsMargins(0, 10 * bool(layout.rowCount()), 0, 0)
+        layout.addRow(label)
+
+    def choice(title: str, options: Iterable[str], current: str) -> QComboBox:
+        layout.addRow(title, box := QComboBox())
+        box.addItems(list(options))
+        box.setCurrentText(current)
+        return box
+
+    def number(title: str, low: float, high: float, step: float, current: float) -> QDoubleSpinBox:
+        box = QDoubleSpinBox(minimum=low, maximum=high, singleStep=step)
+        box.setDecimals(0 if step == 1 else 2)
+        box.setValue(current)
+        layout.addRow(title, box)
+        return box
+
+    heading("From the next round")
+    backbone = choice("Backbone", filter(is_available, BACKBONES), before.backbone)
+    if backbone.count() < len(BACKBONES):
+        layout.addRow(text(NO_SPCONV, "hint", wrap=True))
+    source = choice("Source of passes", SOURCES, before.sampling.source)
+    passes = number("Passes", 1, MAX_PASSES, 1, before.sampling.passes)
+
+    heading("The queue, at once")
+    metric = choice("Metric", STRATEGIES, scoring.metric)
+    published = (
+        matching := choice("Matching", MATCHINGS, scoring.matching),
+        match_iou := number("Match IoU", 0.01, 1, 0.05, scoring.match_iou),
+        aggregate := choice("Within a tile", AGGREGATES, scoring.aggregate),
+        weight := number("Variance weight", 0, 1000, 0.25, scoring.variance_weight),
+    )
+
+    def show_what_applies() -> None:
+        for widget in published:
+            widget.setEnabled(metric.currentText() not in ("default", "random"))
+
+    metric.currentTextChanged.connect(show_what_applies)
+    show_what_applies()
+
+    heading("On this computer")
+    every = QSpinBox(maximum=1000, suffix=" tiles")
+    every.setSpecialValueText("only when asked")
+    every.setValue(RETRAIN_EVERY.get())
+    layout.addRow("Retrain every", every)
+    merging = choice("Merging of detections", MERGINGS, MERGING.get())
+    scheduler = QLineEdit(SCHEDULER.get(), placeholderText="none, or tcp://host:8786")
+    layout.addRow("Dask scheduler", scheduler)
+
+    dialog, result = framed(parent, "Settings", [form], "Apply"), None
+    dialog.setMinimumWidth(420)
+    if dialog.exec():
+        RETRAIN_EVERY.set(every.value())
+        MERGING.set(merging.currentText())
+        SCHEDULER.set(scheduler.text().strip())
+        chosen = Scoring(
+            metric.currentText(),
+            match_iou.value(),
+            matching.currentText(),
+            aggregate.currentText(),
+            weight.value(),
+            scoring.find if metric.currentText() == scoring.metric else None,
+        )
+        result = Settings(
+            backbone.currentText(), Sampling(source.currentText(), int(passes.value())), chosen
+        )
+    dialog.deleteLater()
+    return result

@@ -1,0 +1,1 @@
+"""The analyst's edits. Each is one undo step."""

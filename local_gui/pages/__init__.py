@@ -1,0 +1,1 @@
+"""What fills the middle of the window when no tile does."""

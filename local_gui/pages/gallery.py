@@ -1,0 +1,100 @@
+"""Every box of one class side by side, for finding mistakes."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PySide6.QtCore import QAbstractListModel, QSize, Qt
+from PySide6.QtGui import QPainter, QPixmap
+from PySide6.QtWidgets import QListView
+
+from engine.geometry.box import as_array
+from engine.progress import counted
+from engine.project.records import Label
+from engine.selection.odd_sizes import oddness
+from local_gui.pages.page import Page
+from local_gui.panels.queue_panel import Index, Role
+from local_gui.panels.widgets import choice, swatch, text
+from local_gui.views.close_up import CloseUp, Side
+from local_gui.views.overlay import paint_outline
+
+if TYPE_CHECKING:
+    from local_gui.workbench import Workbench
+
+WIDTH, HEIGHTS = 168, {Side.TOP: 84, Side.SIDE: 66}
+ORDERS = {
+    "Oddest size first": lambda boxes: -oddness(boxes),
+    "Largest first": lambda boxes: -boxes[:, 3:6].prod(axis=1),
+    "Smallest first": lambda boxes: boxes[:, 3:6].prod(axis=1),
+    "Newest first": lambda boxes: -np.arange(len(boxes)),
+}
+
+
+class GalleryModel(QAbstractListModel):
+    def __init__(self, page: Page) -> None:
+        super().__init__(page)
+        self.labels: list[Label] = []
+        self._page, self._picture = page, lru_cache(300)(self._draw)
+
+    def show(self, labels: list[Label]) -> None:
+        self.beginResetModel()
+        self.labels = labels
+        self.endResetModel()
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.labels)
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        label = self.labels[index.row()]
+        if role == Role.DisplayRole:
+            return (
+                " × ".join(f"{side:.1f}" for side in label.box[3:6]) + " m" + " ?" * label.doubtful
+            )
+        if role == Role.DecorationRole and label.class_id in self._page.space.classes:
+            return self._picture(label, self._page.space.classes[label.class_id].colour)
+        return None
+
+    def _draw(self, label: Label, colour: str) -> QPixmap:
+        ratio = self._page.devicePixelRatioF()
+        close_up = CloseUp.of(self._page.space.project.scenes()[label.scene], label.box)
+        picture = QPixmap(QSize(WIDTH, sum(HEIGHTS.values())) * ratio)
+        picture.setDevicePixelRatio(ratio)
+        with QPainter(picture) as painter:
+            for side, height in HEIGHTS.items():
+                camera = close_up.camera(side, (WIDTH, height), 3)
+                painter.drawImage(0, 0, close_up.image(side, camera, ratio))
+                paint_outline(painter, camera, label.box, colour)
+                painter.translate(0, height)
+        return picture
+
+
+class Gallery(Page):
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__("Gallery", bench)
+        self.classes, self.order, self.note = choice(), choice(ORDERS), text(role="hint")
+        self.model, self.list = GalleryModel(self), QListView(uniformItemSizes=True, spacing=4)
+        self.list.setModel(self.model)
+        self.list.setViewMode(QListView.ViewMode.IconMode)
+        self.list.setResizeMode(QListView.ResizeMode.Adjust)
+        self.list.setMovement(QListView.Movement.Static)
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.header.addWidget(self.classes)
+        self.header.addWidget(self.order)
+        self.body.addWidget(self.list)
+        self.body.addWidget(self.note)
+        self.classes.activated.connect(lambda: self.space.choose_class(self.classes.currentData()))
+        self.order.activated.connect(self.refresh)
+        self.list.clicked.connect(lambda index: bench.show_label(self.model.labels[index.row()]))
+
+    def refresh(self) -> None:
+        self.classes.clear()
+        for key, item in self.space.classes.items():
+            self.classes.addItem(swatch(item.colour), item.name, key)
+        self.classes.setCurrentIndex(self.classes.findData(self.space.current_class))
+        labels = self.space.project.select(Label, "class_id = ?", self.space.current_class)
+        keys = ORDERS[self.order.currentText()](as_array(label.box for label in labels))
+        self.model.show([labels[index] for index in np.argsort(keys, kind="stable").tolist()])
+        advice = (
+            "Click one to correct it." if labels else "Draw some in the tile, and they show here."
+        )
+        self.note.setText(f"{counted(len(labels), 'box', 'boxes')}. {advice}")
