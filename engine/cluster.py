@@ -3,30 +3,50 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from engine.errors import LabelerError
 
 CONNECT_SECONDS = 4
-JOBS_AHEAD = 4  # for each of the workers' threads
+JOBS_AHEAD = 3  # for each of the workers' threads
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
 class Workers:
-    """This process alone."""
+    """Threads of this process."""
 
     def map(
-        self, work: Callable[[Job], Result], jobs: Iterable[Job], waiting: Callable[[], None]
+        self,
+        work: Callable[[Job], Result],
+        jobs: Iterable[Job],
+        waiting: Callable[[], None],
+        threads: int,
     ) -> Iterator[Result]:
         """The results, in the jobs' order. `waiting` is called often, and may raise to stop."""
-        for job in jobs:
-            waiting()
-            yield work(job)
+        with self._pool(threads) as (submit, width):
+            futures = (submit(work, job) for job in jobs)
+            ahead = deque(islice(futures, JOBS_AHEAD * width))
+            while ahead:
+                waiting()
+                with suppress(TimeoutError):
+                    result = ahead[0].result(timeout=0.2)
+                    ahead.popleft()
+                    ahead.extend(islice(futures, 1))
+                    yield result
+
+    @contextmanager
+    def _pool(self, threads: int) -> Iterator[tuple[Callable[..., Any], int]]:
+        pool = ThreadPoolExecutor(threads, "blocks")
+        try:
+            yield pool.submit, threads
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 HERE = Workers()
@@ -36,26 +56,17 @@ class _Cluster(Workers):
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
 
-    def map(
-        self, work: Callable[[Job], Result], jobs: Iterable[Job], waiting: Callable[[], None]
-    ) -> Iterator[Result]:
-        futures = (self._client.submit(work, job, pure=False) for job in jobs)
-        ahead = deque(islice(futures, JOBS_AHEAD * max(sum(self._client.nthreads().values()), 1)))
-        while ahead:
-            yield self._result(ahead.popleft(), waiting)
-            ahead.extend(islice(futures, 1))
-
-    def _result(self, future: Any, waiting: Callable[[], None]) -> Any:
+    @contextmanager
+    def _pool(self, threads: int) -> Iterator[tuple[Callable[..., Any], int]]:
         from distributed import KilledWorker
 
-        while True:
-            waiting()
-            try:
-                return future.result(timeout=0.5)
-            except TimeoutError:
-                continue
-            except (CancelledError, KilledWorker, OSError, ImportError) as error:
-                raise LabelerError(f"{self._address}: the cluster failed: {error}") from error
+        try:
+            yield (
+                partial(self._client.submit, pure=False),
+                sum(self._client.nthreads().values()) or 1,
+            )
+        except (CancelledError, KilledWorker, OSError, ImportError) as error:
+            raise LabelerError(f"{self._address}: the cluster failed: {error}") from error
 
 
 @contextmanager

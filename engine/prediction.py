@@ -79,6 +79,7 @@ class Predictor(NamedTuple):
         stage: str,
         done: int = 0,
     ) -> Iterator[Result]:
+        from engine.detector.device import BLOCKS_AT_ONCE
         from engine.detector.inference import cell_size
 
         blocks = Blocks(scenes, places, cell_size(self.model_file))
@@ -86,6 +87,6 @@ class Predictor(NamedTuple):
         def waiting() -> None:
             self.progress.advance(stage, done / len(blocks))
 
-        for result in self.workers.map(work, islice(blocks, done, None), waiting):
+        for result in self.workers.map(work, islice(blocks, done, None), waiting, BLOCKS_AT_ONCE):
             done += 1
             yield result

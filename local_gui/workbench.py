@@ -145,7 +145,7 @@ class Workbench(QWidget):
         self.colour_button.setMenu(menu)
         self.colour_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         bar.addWidget(self.colour_button)
-        self.tile_title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.tile_title.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.tile_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.tile_title.setContentsMargins(10, 0, 10, 0)
         bar.addWidget(self.tile_title)

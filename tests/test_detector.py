@@ -19,7 +19,7 @@ from engine.geometry.overlap import overlaps
 from tests.samples import random_boxes
 
 SIDE = CROP_CELLS // 2
-SPEC = Spec(0.25, 3.0, (Anchor(4, 2, 1.5, Symmetry.OBLONG),), (0, 0), 0.2, "pillar")
+SPEC = Spec(0.25, 3.0, (Anchor(4, 2, 1.5, Symmetry.OBLONG),), (0, 0), "head-dropout", "pillar")
 
 
 @pytest.mark.parametrize("threads", [1, 2, 4])

@@ -1,30 +1,16 @@
-import json
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from engine import settings
-from engine.evaluation.average_precision import Truth, mean_average_precision
 from engine.geometry.box import wrap
 from engine.geometry.overlap import overlaps
 from engine.project import edits
 from engine.project.class_edits import delete_class, merge_class
 from engine.project.project import Project
-from engine.uncertainty.merging import Merged
-from tests.samples import HEADER, boxes_in, random_boxes, read_rows, write_lines
-
-
-def ap50(truth_file, found_file):
-    """Whatever the class."""
-    truth, found = boxes_in(truth_file), boxes_in(found_file)
-    scores = np.array([float(row["score"]) for row in read_rows(found_file)])
-    none, nought = np.zeros(len(truth), int), np.zeros(len(found), int)
-    return mean_average_precision(
-        Truth(truth, none, none > 0, none), Merged(found, nought, scores, nought)
-    )
+from tests.judging import ap50
+from tests.samples import HEADER, boxes_in, read_rows, write_lines
 
 
 def detect_unseen(cli, project, town, name="found.csv"):
@@ -144,25 +130,3 @@ def test_a_damaged_model_is_named_and_retraining_cures_it(cli, trained, tmp_path
     assert "Retrain" in cli.refusal("detect", trained, "-o", tmp_path / "found.csv")
     cli("train", trained, "--steps", 2)
     cli("detect", trained, "-o", tmp_path / "found.csv")
-
-
-def test_average_precision_agrees_with_the_independent_scorer(shared, tmp_path):
-    rng = np.random.default_rng(0)
-    truth = Truth(
-        random_boxes(rng, 80, 25), rng.integers(3, size=80), rng.random(80) < 0.2, np.zeros(80, int)
-    )
-    copies = rng.integers(80, size=150)
-    boxes = truth.boxes[copies] + rng.uniform(-0.25, 0.25, (150, 7))
-    found = Merged(boxes, truth.classes[copies], -np.sort(-rng.random(150)), np.zeros(150, int))
-    for name, column, rows in (
-        ("truth", "ignore", zip(truth.classes, truth.boxes, truth.doubtful * 1, strict=True)),
-        ("found", "score", zip(found.classes, found.boxes, found.scores, strict=True)),
-    ):
-        lines = [",".join(map(str, [kind, *box, last])) for kind, box, last in rows]
-        write_lines(tmp_path / name, f"{HEADER},{column}", *lines)
-    command = [sys.executable, shared / "score.py", tmp_path / "truth", tmp_path / "found"]
-    expected = json.loads(subprocess.check_output(command))
-    assert mean_average_precision(truth, found) == pytest.approx(expected["ap50_3d"], abs=1e-4)
-    assert mean_average_precision(truth, found, from_top=True) == pytest.approx(
-        expected["ap50_top"], abs=1e-4
-    )

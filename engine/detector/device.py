@@ -14,6 +14,12 @@ Model = TypeVar("Model", bound=nn.Module)
 # Only CUDA has an exception of its own; the others raise RuntimeError with these words.
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 
+# Our tensors are small, so torch's own threads gain little, and they wait for each other: with one
+# core busy, two threads train at a third of one's speed. The cores get whole blocks instead.
+CORES = torch.get_num_threads()
+torch.set_num_threads(min(max(CORES // 4, 1), 4))
+BLOCKS_AT_ONCE = min(CORES // torch.get_num_threads(), 6)
+
 
 def best_device() -> torch.device:
     if torch.cuda.is_available():

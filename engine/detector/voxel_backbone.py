@@ -18,13 +18,15 @@ CUBE, ONES = (3, 3, 3), (1, 1, 1)
 SHRINK = (2, 2, 3)
 
 
-def voxel_groups(samples: Sequence[np.ndarray], shape: Sequence[int], spec: Spec) -> Grouped:
-    size = (spec.cell, spec.cell, spec.ceiling / SLICES)
+def voxel_groups(
+    samples: Sequence[np.ndarray], shape: Sequence[int], spec: Spec, levels: int = LEVELS
+) -> Grouped:
+    size = (spec.cell, spec.cell, spec.ceiling / (levels - 1))
     kept, groups, voxels, count = [], [], [], 0
     for index, points in enumerate(samples):
         points = points[points[:, 2] > FLOOR]
         points[:, 2] = points[:, 2].clip(0, spec.ceiling + size[2] / 2)
-        inside, voxel, coordinates = voxelise(points, size, (*shape, LEVELS), POINTS_PER_VOXEL)
+        inside, voxel, coordinates = voxelise(points, size, (*shape, levels), POINTS_PER_VOXEL)
         kept.append(inside)
         groups.append(voxel + count)
         voxels.append(np.insert(coordinates, 0, index, axis=1))
@@ -34,9 +36,9 @@ def voxel_groups(samples: Sequence[np.ndarray], shape: Sequence[int], spec: Spec
     return Grouped(features, np.concatenate(groups), count, grid, np.concatenate(voxels))
 
 
-def sites_of(grouped: Grouped) -> Sites:
+def sites_of(grouped: Grouped, levels: int = LEVELS) -> Sites:
     samples, columns, rows = grouped.shape
-    return Sites(torch.from_numpy(grouped.voxels).contiguous(), samples, [columns, rows, LEVELS])
+    return Sites(torch.from_numpy(grouped.voxels).contiguous(), samples, [columns, rows, levels])
 
 
 class VoxelBackbone(Backbone):

@@ -1,5 +1,6 @@
 """Adds clouds to a project. Files are written first; one transaction then makes them count."""
 
+import errno
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -16,6 +17,7 @@ from engine.survey.scene import Scene
 from engine.survey.store import Cell, StoredCloud, store_cloud
 from engine.survey.terrain import Structure, update_terrain
 
+DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 OTHER_TEXT = (".csv", ".txt")  # in a folder of clouds, these are often notes or labels
 
 
@@ -85,6 +87,8 @@ class _Importer:
                 else:
                     self._stage(cloud, self._reported(cloud, index, len(listed)))
             except (LabelerError, OSError) as error:
+                if getattr(error, "errno", None) in DISK_FULL:
+                    raise
                 if isinstance(error, NeedsCrs) and isinstance(source, Path):
                     self.report.need_crs.append(source)
                 in_folder = source not in sources and Path(str(source)).suffix.lower() in OTHER_TEXT

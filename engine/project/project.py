@@ -114,8 +114,12 @@ class Project:
         except Timeout as error:
             message = f"{self.folder}: an import or a round is already running in this project."
             raise LabelerError(message) from error
-        with held:
-            yield
+        try:
+            with held:
+                yield
+        except OSError as error:
+            error.filename = error.filename or self.folder  # a failed write names no file
+            raise
 
     def remove_unused(self, folder: Path, ending: str, used: set[str]) -> None:
         """Deletes the files of our own naming that the database doesn't refer to."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.errors import LabelerError
+from engine.geometry.box import MAX_COORDINATE
 from engine.project.project import Project
 from engine.project.records import Round, Tile
 from engine.settings import Settings
@@ -95,10 +96,12 @@ def read_passes(
     width = 1 + 7 + len(record.class_ids) + 1
     # A damaged entry counts as empty: the next round replaces it.
     blobs = [b if len(b := stored.get(tile.id, b"")) % (4 * width) == 0 else b"" for tile in tiles]
-    table = np.frombuffer(b"".join(blobs), "<f4").reshape(-1, width).astype(float)
+    table = np.frombuffer(b"".join(blobs), "<f4").reshape(-1, width)
     frames = np.repeat(np.arange(len(tiles)), [len(blob) // (4 * width) for blob in blobs])
-    sound = np.isfinite(table).all(axis=1) & np.isin(table[:, 0], range(record.sampling.passes))
-    table, frames = table[sound], frames[sound]
+    passes, sides, chances = table[:, 0], table[:, 4:7], table[:, 8:]
+    sound = (np.abs(table) < MAX_COORDINATE).all(axis=1) & (sides > 0).all(axis=1)
+    sound &= (passes >= 0) & (passes < record.sampling.passes) & (chances >= 0).all(axis=1)
+    table, frames = table[sound].astype(float), frames[sound]
     owners = np.where((table[:, 1:3] // project.tile_size == 0).all(axis=1), frames, -1)
     table[:, 1:3] += np.reshape([tile.cell for tile in tiles], (-1, 2))[frames] * project.tile_size
     return Detections(table[:, 1:8], table[:, 8:], table[:, 0].astype(int), frames), owners

@@ -9,7 +9,7 @@ from engine.uncertainty.scores import per_tile
 
 SURE_LESSON = 0.3  # what an object teaches even when the passes agree on it
 PRIOR_LABELS = 2.0
-TILE_EFFORT = 3.0  # looking a tile over costs as much as this many boxes
+TILE_EFFORT = 1.0  # looking a tile over costs as much as this many boxes
 NEIGHBOUR_DISCOUNT = 0.8
 PLANNED_TILES = 200
 CANDIDATES = 2000

@@ -64,7 +64,7 @@ def replay(
     rows: list[Row] = json.loads(log.read_text(encoding="utf-8")) if log.exists() else []
     yield from rows
     with blank_copy(ground.project, folder, ground.pool) as project:
-        _label(project, ground, ground.test, check=True)
+        label_tiles(project, ground, ground.test, check=True)
         for number in range(len(rows), len(shares)):
             done = _label_up_to(project, ground, name, design, shares[number])
             # The last round's scores would be of no use, and `random` asks for none.
@@ -108,11 +108,11 @@ def _label_up_to(
         order.sort(key=lambda tile: turns[tile.id])
     done = [tile for tile in tiles if tile.state is TileState.DONE and not tile.is_check]
     added = order[: max(math.floor(share * len(ground.pool)), 1) - len(done)]
-    _label(project, ground, added)
+    label_tiles(project, ground, added)
     return done + added
 
 
-def _label(project: Project, ground: Ground, tiles: list[Tile], check: bool = False) -> None:
+def label_tiles(project: Project, ground: Ground, tiles: list[Tile], check: bool = False) -> None:
     """The analyst's part: every box of each tile, then Enter."""
     change, newest = [], project.newest_class()
     for tile in (project.tile(tile.id) for tile in tiles):

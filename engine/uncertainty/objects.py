@@ -1,4 +1,4 @@
-"""Each object that any pass saw, with its doubts on scales from 0 to 1 that ignore its size."""
+"""Each object that any pass saw, with its doubts on like scales that ignore its size."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,11 @@ def find_objects(found: Detections, passes: int) -> Objects:
     side, height = np.sqrt(boxes[:, 3] * boxes[:, 4]), boxes[:, 5]
     sizes = np.column_stack([side, side, height, boxes[:, 3:6], np.ones(len(boxes))])
     spread = np.sqrt(sets.mean(((sets.boxes - boxes[:, None]) / sizes[:, None]) ** 2).sum(axis=1))
-    doubts = np.column_stack(
-        [2 * (1 - classes.max(axis=1)), spread / WIDE_SPREAD, 4 * presence * (1 - presence)]
+    # Doubt about its presence is flicker if a pass missed it. If not, background is a rival class.
+    unsure, missed = 4 * presence * (1 - presence), ~sets.counted.all(axis=1)
+    rivals, position = (
+        (2 * (1 - classes.max(axis=1))).clip(max=1),
+        (spread / WIDE_SPREAD).clip(max=1),
     )
-    return Objects(sets, presence, classes, doubts.clip(0, 1))
+    doubts = np.column_stack([rivals + unsure * ~missed, position, unsure * missed])
+    return Objects(sets, presence, classes, doubts.clip(min=0))

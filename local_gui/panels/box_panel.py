@@ -75,7 +75,6 @@ class BoxPanel(Panel):
                 field.setSpecialValueText("" if item else "–")
         self.form.setEnabled(item is not None)
         self.doubtful.setChecked(isinstance(item, Label) and item.doubtful)
-        self.doubtful.setEnabled(isinstance(item, Label))
         if item is None:
             return self.origin.setText(f"{len(self.space.selection) or 'none'} selected")
         self.origin.setText(

@@ -33,6 +33,7 @@ class Inspector(Panel):
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setMinimumHeight(70)
         self.list.itemClicked.connect(self._fly)
+        self.grid.setHorizontalSpacing(10)
         self.header.addLayout(self.grid)
         self.body.addWidget(self.list, 1)
         self.body.addWidget(self.empty, 1)
@@ -101,7 +102,7 @@ class Inspector(Panel):
     def _refresh_switches(self) -> None:
         passes = self.space.latest.sampling.passes if self.space.latest else 0
         for number in range(len(self.switches), min(passes, 4 * SWITCHES_IN_A_ROW)):
-            switch = check_box(str(number + 1))
+            switch = check_box("")
             switch.setIcon(swatch(pass_colour(number)))
             switch.setToolTip(f"Show the boxes of pass {number + 1}")
             switch.clicked.connect(partial(self._switched, number))

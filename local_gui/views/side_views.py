@@ -50,6 +50,7 @@ class SideView(BoxView):
                 overlay.paint_handles(painter, self.camera, box)
                 sides = (f"{box[3 + axis]:.2f}" for axis in range(3) if axis != self.side.value[2])
                 note = " × ".join(sides) + " m"
+            painter.fillRect(0, 0, self.width(), self.fontMetrics().height() + 10, overlay.SHADOW)
             painter.setPen(FAINT_INK)
             painter.drawText(text_area, Qt.AlignmentFlag.AlignTop, self.side.name.title())
             painter.drawText(

@@ -1,12 +1,13 @@
 """Works the window as a person does: by mouse and keys, and by looking at it."""
 
 import numpy as np
-from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
-from PySide6.QtGui import QColor, QImage, QKeySequence, QWheelEvent
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
+from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
+from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox, QProgressDialog
 
 from engine.project.project import Project
+from local_gui.jobs import JobRunner
 from local_gui.main_window import MainWindow
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -21,6 +22,7 @@ class Analyst:
     def __init__(self, qtbot, folder=None, size=(1366, 728)):
         self.qtbot, self.window = qtbot, MainWindow()
         self.window.resize(*size)
+        self.window.move(0, 0)
         if folder:
             self.window.open_project(folder)
         self.window.show()
@@ -67,6 +69,28 @@ class Analyst:
     def click(self, place, keys=NO_KEY):
         QTest.mouseClick(self.view, LEFT, keys, self.pixel(place))
 
+    def hover(self, place):
+        QTest.mouseMove(self.view, self.pixel(place))
+
+    def choose(self, combo, title):
+        """From a drop-down list."""
+        combo.showPopup()
+        combo.view().setCurrentIndex(combo.model().index(combo.findText(title), 0))
+        QTest.keyClick(combo.view(), Qt.Key.Key_Return)
+
+    def menu(self, title):
+        menus = self.window.menus.values()
+        [action] = [a for menu in menus for a in menu.actions() if a.text().startswith(title)]
+        assert action.isEnabled()
+        action.trigger()
+
+    def drop(self, *paths):
+        data, rest = QMimeData(), (LEFT, NO_KEY)
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        for kind in (QDragEnterEvent, QDropEvent):
+            event = kind(QPoint(9, 99), Qt.DropAction.CopyAction, data, *rest)
+            QApplication.sendEvent(self.window, event)
+
     def drag(self, start, end, keys=NO_KEY, button=LEFT, midway=lambda: None, view=None):
         view = view or self.view
         start, end = self.pixel(start, view), self.pixel(end, view)
@@ -82,7 +106,7 @@ class Analyst:
         QApplication.sendEvent(self.view, QWheelEvent(at, at, QPoint(), turn, *still))
 
     def draw(self, box):
-        self.drag(box.from_local((-box.dx / 2, 0)), box.from_local((box.dx / 2, 0)), CTRL)
+        self.drag(box.from_local((-box.dx / 2, 0)), box.from_local((box.dx / 2, 0)), CTRL | SHIFT)
 
     def type_in(self, field, text):
         QTest.mouseClick(field, LEFT)
@@ -95,11 +119,11 @@ class Analyst:
         waiting, timer = list(answers), QTimer(interval=10)
 
         def answer():
-            if waiting and (dialog := QApplication.activeModalWidget()):
+            dialog = QApplication.activeModalWidget()
+            if waiting and dialog and not isinstance(dialog, QProgressDialog):
                 if callable(reply := waiting.pop(0)):
                     return reply(dialog)
-                name = "fileNameEdit" if isinstance(dialog, QFileDialog) else ""
-                line = dialog.findChild(QLineEdit, name) if name else dialog.findChild(QLineEdit)
+                line = dialog.findChild(QLineEdit, "fileNameEdit") or dialog.findChild(QLineEdit)
                 line.setText(str(reply))
                 dialog.accept()
 
@@ -113,7 +137,9 @@ class Analyst:
             self.activate()
 
     def wait_for_job(self):
-        self.qtbot.waitUntil(lambda: not self.window.jobs.kind, timeout=90_000)
+        self.qtbot.waitUntil(
+            lambda: not any(r.kind for r in self.window.findChildren(JobRunner)), timeout=90_000
+        )
 
     def message(self):
         """Reads the message on screen, and dismisses it."""
@@ -125,7 +151,9 @@ class Analyst:
         return text
 
     def screen(self, widget=None):
-        """Shape (rows, columns, 3)."""
+        """Shape (rows, columns, 3), once the points are all drawn."""
+        self.view.grab()
+        self.qtbot.waitUntil(lambda: self.view.picture.is_complete)
         image = (
             (widget or self.view).grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
         )

@@ -1,9 +1,11 @@
+import logging
+import sys
 import threading
 
 import pytest
 from PySide6.QtCore import QSettings
 
-from local_gui.app import configure
+from local_gui.app import configure, report_errors_in
 from tests.window.analyst import Analyst
 
 
@@ -17,6 +19,7 @@ def launch(qtbot, _themed, tmp_path):
     """Opens windows, and fails the test if one leaves a job running."""
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(tmp_path))
     analysts = []
+    QSettings().clear()
 
     def open_window(*arguments):
         analysts.append(Analyst(qtbot, *arguments))
@@ -27,6 +30,14 @@ def launch(qtbot, _themed, tmp_path):
         analyst.window.close()
         analyst.window.deleteLater()
     assert not {"round", "import"} & {thread.name for thread in threading.enumerate()}
+
+
+@pytest.fixture
+def reporting(analyst, monkeypatch):
+    """Errors reach the analyst as they do in the app, not the test."""
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setattr(logging.getLogger("local_gui"), "handlers", [])
+    report_errors_in(analyst.window)
 
 
 @pytest.fixture

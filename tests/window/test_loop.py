@@ -47,13 +47,13 @@ def test_draw_finish_retrain_and_reopen(launch, town, tmp_path):
     again = launch(tmp_path / "survey")
     assert again.stored() == labels
     assert again.space.tile == again.space.queue[0]
-    again.answering(lambda: again.press("Ctrl+E"), lambda form: form.accept(), tmp_path / "out.csv")
+    again.answering(lambda: again.press("Ctrl+E"), tmp_path / "out.csv")
     np.testing.assert_allclose(boxes_in(tmp_path / "out.csv"), [item.box for item in labels])
 
 
 def test_each_pass_has_its_colour_and_its_switch(launch, trained):
     analyst = launch(trained)
-    switches = analyst.bench.passes.switches
+    switches = analyst.bench.inspector.switches
     analyst.press("Shift+X", "P")
     bare = analyst.screen()
     for number, switch in enumerate(switches):
@@ -70,7 +70,7 @@ def test_each_pass_has_its_colour_and_its_switch(launch, trained):
 def test_only_an_accepted_proposal_becomes_a_label_and_a_rejected_one_stays_away(launch, trained):
     analyst = launch(trained)
     tile, before = analyst.space.tile.id, analyst.stored()
-    first, second, *rest = analyst.space.contents.proposals
+    first, second, *rest = analyst.space.proposals
     analyst.press("Tab", "A", "X", "Return")
     [added] = analyst.stored()[len(before) :]
     assert (added.box, added.origin) == (first.box, "accepted from round 1")
@@ -78,7 +78,7 @@ def test_only_an_accepted_proposal_becomes_a_label_and_a_rejected_one_stays_away
 
     again = launch(trained)
     again.space.open_tile(tile)
-    assert [proposal.box for proposal in again.space.contents.proposals] == [p.box for p in rest]
+    assert [proposal.box for proposal in again.space.proposals] == [p.box for p in rest]
     assert second.box not in [item.box for item in again.space.items]
 
 

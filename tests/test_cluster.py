@@ -1,0 +1,63 @@
+"""With a real scheduler and two worker processes, on loopback."""
+
+import os
+import signal
+import socket
+
+import numpy as np
+import pytest
+
+from engine.cli.terminal import TerminalProgress
+from tests.samples import boxes_in
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running
+
+
+def test_results_equal_the_local_ones_though_a_worker_is_killed(
+    cli, trained, cluster, tmp_path, monkeypatch
+):
+    cli("detect", trained, "-o", tmp_path / "here.csv")
+    advance, victims = TerminalProgress.advance, [next(iter(cluster.workers.values())).pid]
+
+    def kill_midway(progress, stage, fraction):
+        if stage == "Detecting" and fraction > 0 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+        advance(progress, stage, fraction)
+
+    monkeypatch.setattr(TerminalProgress, "advance", kill_midway)
+    cli("detect", trained, "-o", tmp_path / "there.csv", "--scheduler", cluster.scheduler_address)
+    assert not victims
+    np.testing.assert_allclose(
+        boxes_in(tmp_path / "there.csv"), boxes_in(tmp_path / "here.csv"), atol=1e-4, rtol=0
+    )
+
+
+def test_a_round_scores_on_the_cluster_as_it_does_here(cli, trained, cluster):
+    queues = []
+    for where in ([], ["--scheduler", cluster.scheduler_address]):
+        cli("train", trained, "--fresh", "--steps", 5, "--metric", "local-mi", *where)
+        queues.append({row["tile"]: row["score"] for row in cli.json("queue", trained)})
+    assert queues[1] == pytest.approx(queues[0], abs=1e-4)
+    assert max(queues[0].values()) > 0
+
+
+def test_an_unreachable_scheduler_is_named_before_any_training(cli, trained, monkeypatch):
+    monkeypatch.setattr("engine.cluster.CONNECT_SECONDS", 0.5)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        assert f"{address}: no Dask scheduler" in cli.refusal(
+            "train", trained, "--scheduler", address
+        )
+    assert cli.json("info", trained)["rounds"] == 1

@@ -1,0 +1,142 @@
+import shutil
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine import rounds
+from engine.cli.terminal import TerminalProgress
+from engine.project import edits
+from engine.project.project import Project
+from engine.selection.inspection import inspect
+from engine.selection.second_look import second_look
+from engine.selection.strategy import Outlook, default_scores
+from engine.uncertainty.options import STRATEGIES
+from tests.samples import HEADER, field, read_rows, write_las, write_lines
+
+
+def add_bare_ground(cli, project):
+    """Sixty tiles."""
+    path = write_las(project.parent / "bare.laz", field(320, 192, (), density=1))
+    cli("import", project, path, "--scene", "bare")
+
+
+def test_every_metric_reranks_from_the_stored_passes_alone(cli, trained, monkeypatch):
+    usual = cli.json("queue", trained)
+    shutil.rmtree(trained / "models")
+    monkeypatch.setitem(sys.modules, "engine.detector.inference", None)
+    queues = {name: cli.json("queue", trained, "--metric", name) for name in STRATEGIES}
+    assert len({str([row["score"] for row in rows]) for rows in queues.values()}) == len(STRATEGIES)
+    assert queues["default"] == cli.json("queue", trained) == usual
+    cli("queue", trained, "--metric", "entropy", "--keep")
+    assert cli.json("queue", trained) == queues["entropy"]
+
+
+def test_find_leads_to_the_tiles_that_hold_the_class(cli, trained, town):
+    rows = [row for row in read_rows(town / "unseen.csv") if row["class"] == "van"]
+    holding = {(float(row["x"]) // 32, float(row["y"]) // 32) for row in rows}
+    first = cli.json("queue", trained, "--find", "Van")[0]
+    assert (first["x_m"] // 32, first["y_m"] // 32) in holding
+    assert "no model has learned" in cli.refusal("queue", trained, "--find", "yeti")
+
+
+def test_check_tiles_and_exploration_are_mixed_in_and_every_tile_has_a_reason(cli, trained):
+    add_bare_ground(cli, trained)
+    cli("train", trained, "--steps", 2)
+    reasons = [row["reason"] for row in cli.json("queue", trained)]
+    assert all(reasons)
+    assert reasons.count("check tile") == 5
+    assert reasons[:10].count("check tile") == 1
+    assert "exploration" in reasons[:10]
+
+
+def test_imported_labels_all_train_even_in_tiles_that_were_drawn_for_checking(cli, trained):
+    add_bare_ground(cli, trained)
+    cli("train", trained, "--steps", 2)
+    assert cli.json("info", trained)["check_tiles"] == 5
+    cli("import-labels", trained, write_lines(trained.parent / "none.csv", HEADER), "--complete")
+    assert cli.json("info", trained)["check_tiles"] == 0
+
+
+def test_the_default_prefers_rare_classes_and_cheap_tiles_and_spreads_out():
+    def scores(lessons, places):
+        lessons = np.array(lessons, float)
+        ahead = Outlook(lessons, lessons, lessons, lessons)
+        return default_scores(ahead, np.array([50, 2]), np.array([(1, x, 0) for x in places]))
+
+    car_park, odd_truck = scores([[12, 0], [0, 1]], [0, 9])
+    assert odd_truck > car_park
+    first, beside, apart = scores([[0, 1]] * 3, [0, 1, 9])
+    assert first > apart > beside
+
+
+def test_a_done_tile_whose_labels_the_model_disputes_is_listed(cli, trained):
+    with Project(trained) as project:
+        label = project.labels()[0]
+        bare = next(
+            t for t in project.tiles() if t.state == "done" and not t.reason and t.structure < 9
+        )
+        x, y = (np.add(bare.cell, 0.5) * 32).tolist()
+        phantom = replace(label, id=None, box=label.box._replace(x=x, y=y, z=label.box.z + 30))
+        edits.apply(project, [edits.Edit(None, phantom)])
+    cli("queue", trained, "--keep")
+    with Project(trained) as project:
+        assert second_look(project.tile(bare.id), project.newest_class()) == "model disagrees"
+
+
+@pytest.mark.parametrize("metric", ["default", "local-mi", "entropy"])
+def test_the_objects_shares_of_a_tiles_score_add_up(cli, trained, metric):
+    first = cli.json("queue", trained, "--metric", metric, "--keep")[0]
+    with Project(trained) as project:
+        shares = [
+            item.share
+            for item in inspect(project, project.current_round(), project.tile(first["tile"]))
+        ]
+    assert shares == sorted(shares, reverse=True)
+    assert sum(shares) == pytest.approx(1)
+
+
+def test_a_large_pool_is_reordered_early_by_one_model_alone_and_scoring_resumes(
+    cli, trained, monkeypatch
+):
+    add_bare_ground(cli, trained)
+
+    def interrupt(progress):
+        progress.has_published = True
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(rounds, "FIRST_SECONDS", 0)
+        patch.setattr(TerminalProgress, "queue_changed", interrupt)
+        result = cli.attempt("train", trained, "--steps", 2)
+    assert (result.status, "--resume" in result.err) == (130, True)
+    early = [row for row in cli.json("queue", trained) if row["scored"]]
+    assert 0 < len(early) <= 9
+    assert {row["scene"] for row in early} == {"unseen"}
+
+    cli("train", trained, "--resume")
+    resumed = cli.json("queue", trained)
+    assert all(row["scored"] for row in resumed)
+    assert cli.json("info", trained)["rounds"] == 2
+
+
+def test_a_stopped_detection_resumes_to_the_same_result(cli, trained, tmp_path, monkeypatch):
+    from engine.detector import inference
+
+    cli("detect", trained, "-o", tmp_path / "whole.csv")
+    merged_boxes, calls = inference.merged_boxes, []
+
+    def counting(*arguments):
+        calls.append(tuple(arguments[-1].cells))
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return merged_boxes(*arguments)
+
+    monkeypatch.setattr(inference, "merged_boxes", counting)
+    assert cli.attempt("detect", trained, "-o", tmp_path / "parts.csv").status == 130
+    assert not (tmp_path / "parts.csv").exists()
+    cli("detect", trained, "-o", tmp_path / "parts.csv")
+    assert calls[3] == calls[2] != calls[0]
+    assert (tmp_path / "parts.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+    assert not list(tmp_path.glob(".*"))

@@ -1,0 +1,102 @@
+import numpy as np
+import pyproj
+import pytest
+from platformdirs import user_log_path
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QDialog,
+    QKeySequenceEdit,
+    QTreeWidget,
+)
+
+from tests.samples import CAR, field, write_las
+from tests.window.analyst import CTRL, LEFT, choosing
+
+
+def test_dropping_clouds_and_labels_makes_a_project_that_is_then_recent(launch, car_csv, tmp_path):
+    analyst, cloud = launch(), write_las(tmp_path / "a.laz", field())
+    analyst.answering(lambda: analyst.drop(car_csv, cloud), tmp_path / "dropped", choosing("No"))
+    assert (analyst.box(), len(analyst.space.queue)) == (CAR, 2)
+    analyst.window.close()
+
+    again = launch()
+    [recent] = [b for b in again.window.findChildren(QAbstractButton) if b.text() == "dropped"]
+    QTest.mouseClick(recent, LEFT)
+    assert again.box() == CAR
+
+
+def test_the_window_asks_for_the_crs_of_a_cloud_in_degrees(analyst, tmp_path):
+    xyz = field()
+    xyz[:, 0], xyz[:, 1] = pyproj.Proj("EPSG:32631")(xyz[:, 0], xyz[:, 1], inverse=True)
+    path = write_las(tmp_path / "degrees.laz", xyz, scale=1e-8)
+    analyst.answering(lambda: analyst.press("Ctrl+I"), path, QDialog.accept)
+    assert list(analyst.space.project.scene_names().values()) == ["no-crs", "EPSG:4326"]
+
+
+def test_labels_are_exported_as_frames(analyst, tmp_path):
+    def pick_openpcdet(dialog):
+        [chosen] = [name for name in dialog.nameFilters() if name.startswith("OpenPCDet")]
+        analyst.choose(dialog.findChild(QComboBox, "fileTypeCombo"), chosen)
+
+    analyst.click(CAR[:2], CTRL)
+    analyst.answering(lambda: analyst.press("Ctrl+E"), pick_openpcdet, tmp_path / "frames")
+    assert np.load(tmp_path / "frames/points/000001.npy").shape[1] == 4
+
+
+def test_a_key_can_be_remapped_and_is_taken_from_its_last_owner(launch, project):
+    analyst = launch(project)
+    analyst.press("?")
+    dialog = QApplication.activeModalWidget()
+    keys, editor = dialog.findChild(QTreeWidget), dialog.findChild(QKeySequenceEdit)
+    [line] = [
+        keys.topLevelItem(k)
+        for k in range(keys.topLevelItemCount())
+        if keys.topLevelItem(k).text(0).startswith("Finish Tile")
+    ]
+    keys.setCurrentItem(line)
+    QTest.keySequence(editor, QKeySequence("S"))
+    analyst.qtbot.waitUntil(lambda: line.text(1) == "S")
+    dialog.reject()
+    analyst.window.close()
+
+    again = launch(project)
+    assert again.bench.hint.text().endswith("then press S.")
+    again.press("Return", "S")
+    assert sorted(tile.state for tile in again.space.tiles.values()) == ["done", "open"]
+
+
+def test_two_windows_never_overwrite_each_others_edits(analyst, launch, project):
+    analyst.click(CAR[:2], CTRL)
+    other = launch(project)
+    other.press("Tab", "R")
+    flipped = other.box()
+    analyst.drag(CAR[:2], (CAR.x + 3, CAR.y))
+    assert "changed meanwhile" in analyst.message()
+    assert analyst.space.contents.labels[0].box == analyst.box() == flipped
+
+
+@pytest.mark.qt_no_exception_capture
+def test_opening_a_folder_that_is_no_project_keeps_the_open_one(analyst, reporting, tmp_path):
+    (tmp_path / "empty").mkdir()
+    analyst.answering(lambda: analyst.press("Ctrl+O"), tmp_path / "empty")
+    assert "not a LOCAL Labeler project" in analyst.message()
+    assert len(analyst.space.tiles) == 2
+
+
+@pytest.mark.qt_no_exception_capture
+def test_an_unexpected_error_is_shown_and_logged_and_the_app_goes_on(
+    analyst, reporting, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr("engine.survey.box_fitter.fit_box", lambda *_: 1 / 0)
+        analyst.click(CAR[:2], CTRL)
+    assert "ZeroDivisionError" in analyst.message()
+    assert (
+        "Traceback" in (user_log_path("local-labeler", appauthor=False) / "errors.log").read_text()
+    )
+    analyst.click(CAR[:2], CTRL)
+    assert len(analyst.stored()) == 1
