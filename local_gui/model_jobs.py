@@ -32,7 +32,7 @@ class ModelJobs(QObject):
     training_started = Signal(float)
 
     def __init__(self, window: QWidget, space: Workspace, jobs: JobRunner) -> None:
-        super().__init__(space)
+        super().__init__(window)
         self.window, self.space, self.jobs = window, space, jobs
         self.ranking = JobRunner(self)  # its own, so that it can run beside a round
         self.refining = False  # the round's model is in use, and it is scoring more tiles

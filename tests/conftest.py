@@ -100,5 +100,5 @@ def _trained(town):
 
 @pytest.fixture
 def trained(_trained, tmp_path):
-    """After one round on the 16 tiles of `seen`, with the 9 tiles of `unseen` open."""
+    """After one round on the tiles of `seen`, with the 9 tiles of `unseen` open."""
     return Path(shutil.copytree(_trained, tmp_path / "trained"))

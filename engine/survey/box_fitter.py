@@ -66,12 +66,17 @@ class BoxFitter(NamedTuple):
                 0, 2 * np.array(box[:2]) - others[neighbours[gaps[neighbours].argmin()], :2]
             )
         found = [self._fit(spot, as_array([box]), yaw=box.yaw) for spot in spots]
-        on_objects = [np.array(f[:2]) for f in found if f and f.dx * f.dy > 0.5 * box.dx * box.dy]
+        on_objects = [np.array(f[:2]) for f in found if f and self._is_filled(f)]
         for x, y in (spot.tolist() for spot in on_objects + spots):
             copy = self.scene.slid(box, box._replace(x=x, y=y))
             if not (overlaps(as_array([copy]), others, from_top=True).iou > TAKEN_IOU).any():
                 return copy
         return None
+
+    def _is_filled(self, box: Box) -> bool:
+        points = self._cloud(box[:2], float(reach(np.array(box)))).points
+        heights = points[box.covers(points[:, :2]) & (points[:, 2] < 1.2 * box.dz), 2]
+        return np.count_nonzero(heights > 0.25 * box.dz) > len(heights) / 2
 
     def _fit(
         self,

@@ -102,9 +102,10 @@ class Draw(Drag):
 
     def click(self) -> None:
         # A second click on an object must not box it twice.
-        if item := item_at(self.start, self.space.items, self.camera):
-            return self.space.select([item])
-        boxes.draw(self.space, self.fitter.at(self._spot(self.start)))
+        spot = self._spot(self.start)
+        if taken := [item for item in self.space.items if item.box.covers(spot[:2])]:
+            return self.space.select([item_at(self.start, taken, self.camera)])
+        boxes.draw(self.space, self.fitter.at(spot))
 
     def paint(self, painter: QPainter) -> None:
         chosen = self.space.classes.get(self.space.current_class or 0)
@@ -135,9 +136,6 @@ class Reshape(Drag):
         box, camera, (grip, _, signs, _) = self.box, self.camera, self.handle
         if camera.level:
             shift = (pixel - self.start) / (camera.scale, -camera.scale) @ camera.axes[:2]
-        elif signs[2]:
-            rise = (self.start[1] - pixel[1]) / camera.scale / math.cos(camera.elevation)
-            shift = np.array([0, 0, rise])
         else:
             shift = camera.on_level(pixel, box.top) - camera.on_level(self.start, box.top)
         if grip is Grip.SIDES:

@@ -44,9 +44,6 @@ def handles(box: Box, camera: Camera) -> list[Handle]:
     found = [Handle(Grip.SIDES, at((a, b, 1)), (a, b, 0)) for a, b in AROUND]
     stalk = 2 * STALK_PIXELS / camera.scale / box.dx
     found.append(Handle(Grip.TURN, at((1 + stalk, 0, 1)), root=at((1, 0, 1))))
-    if camera.tilted:
-        roof = at((0, 0, 1))
-        found.append(Handle(Grip.SIDES, roof - (0, STALK_PIXELS), (0, 0, 1), roof))
     return found
 
 

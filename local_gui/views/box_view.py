@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent, QSinglePointEvent
 from PySide6.QtWidgets import QWidget
 
+from engine.geometry.box import Box
 from local_gui.editing import boxes
 from local_gui.tools.drags import Drag, Reshape
 from local_gui.tools.handles import Grip, Handle, handle_at, is_hit
@@ -43,6 +44,9 @@ class BoxView(QWidget):
         if item and handle and event.button() == Qt.MouseButton.LeftButton:
             return Reshape(self.space, self.camera, item, handle._replace(pixel=pixel))
         return None
+
+    def is_on(self, box: Box, pixel: np.ndarray) -> bool:
+        return is_hit(pixel, box, self.camera)
 
     def camera_moved(self) -> None:
         self.update()
@@ -85,7 +89,7 @@ class BoxView(QWidget):
     def _grip_at(self, pixel: np.ndarray) -> Handle | None:
         if (item := self.space.selected) is None:
             return None
-        body = Handle(Grip.BODY, pixel) if is_hit(pixel, item.box, self.camera) else None
+        body = Handle(Grip.BODY, pixel) if self.is_on(item.box, pixel) else None
         return handle_at(pixel, item.box, self.camera) or body
 
     def _drop_stale_drag(self) -> None:

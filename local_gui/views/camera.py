@@ -23,10 +23,6 @@ class Camera:
     size: tuple[int, int] = (1, 1)
 
     @property
-    def tilted(self) -> bool:
-        return self.elevation < math.radians(75)
-
-    @property
     def level(self) -> bool:
         return self.elevation == 0
 

@@ -146,6 +146,12 @@ class TileView(BoxView):
         reshape = super().start_drag(event, pixel)
         return reshape or (Draw(*start, self.fitting) if self.drawing else Orbit(*start))
 
+    def is_on(self, box: Box, pixel: np.ndarray) -> bool:
+        """While drawing, a box seen at a slant must not shield the object behind it."""
+        if self.drawing:
+            return bool(box.covers(self.camera.on_level(pixel, box.z + box.dz / 5)[:2]))
+        return super().is_on(box, pixel)
+
     def camera_moved(self) -> None:
         self._framed = False
         self.picture.outdate(moving=True)

@@ -75,8 +75,9 @@ class Analyst:
     def choose(self, combo, title):
         """From a drop-down list."""
         combo.showPopup()
-        combo.view().setCurrentIndex(combo.model().index(combo.findText(title), 0))
-        QTest.keyClick(combo.view(), Qt.Key.Key_Return)
+        self.qtbot.wait(QApplication.doubleClickInterval())  # until then, a list ignores releases
+        spot = combo.view().visualRect(combo.model().index(combo.findText(title), 0)).center()
+        QTest.mouseClick(combo.view().viewport(), LEFT, pos=spot)
 
     def menu(self, title):
         menus = self.window.menus.values()
@@ -88,7 +89,7 @@ class Analyst:
         data, rest = QMimeData(), (LEFT, NO_KEY)
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         for kind in (QDragEnterEvent, QDropEvent):
-            event = kind(QPoint(9, 99), Qt.DropAction.CopyAction, data, *rest)
+            event = kind(QPointF(9, 99), Qt.DropAction.CopyAction, data, *rest)
             QApplication.sendEvent(self.window, event)
 
     def drag(self, start, end, keys=NO_KEY, button=LEFT, midway=lambda: None, view=None):

@@ -91,12 +91,13 @@ def test_opening_a_folder_that_is_no_project_keeps_the_open_one(analyst, reporti
 def test_an_unexpected_error_is_shown_and_logged_and_the_app_goes_on(
     analyst, reporting, monkeypatch
 ):
+    analyst.draw(CAR)
     with monkeypatch.context() as patch:
         patch.setattr("engine.survey.box_fitter.fit_box", lambda *_: 1 / 0)
-        analyst.click(CAR[:2], CTRL)
+        analyst.press("W")
     assert "ZeroDivisionError" in analyst.message()
     assert (
         "Traceback" in (user_log_path("local-labeler", appauthor=False) / "errors.log").read_text()
     )
-    analyst.click(CAR[:2], CTRL)
-    assert len(analyst.stored()) == 1
+    analyst.press("W")
+    assert analyst.box().dy == pytest.approx(CAR.dy, abs=0.25)

@@ -27,7 +27,7 @@ def test_draw_finish_retrain_and_reopen(launch, town, tmp_path):
             drawn += 1
         analyst.press("Return")
     before, open_tile = listed_tiles(analyst), analyst.space.tile.id
-    assert len(before) == 12
+    assert len(before) == len(analyst.space.tiles) - 4
 
     analyst.type_in(analyst.bench.training.seconds, "3")
     analyst.press("F5")

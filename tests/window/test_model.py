@@ -98,7 +98,7 @@ def test_settings_and_find_reorder_the_queue_as_the_command_line_does(cli, analy
     analyst.choose(analyst.bench.queue.order, "Find van")
     assert order() == vans != by_entropy
     analyst.choose(analyst.bench.queue.filter, "Done")
-    assert analyst.bench.queue.table.model().rowCount() == 16
+    assert analyst.bench.queue.table.model().rowCount() == len(analyst.space.tiles) - 9
 
 
 def test_it_retrains_by_itself_with_the_chosen_passes_and_can_go_back(analyst):

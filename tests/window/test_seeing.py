@@ -82,7 +82,7 @@ def test_orbit_pan_and_zoom_keep_the_picture_under_the_camera(analyst):
     analyst.drag(QPoint(300, 300), QPoint(340, 330), button=RIGHT)
     assert (analyst.pixel(CAR[:2]) - start - QPoint(40, 30)).manhattanLength() <= 2
     analyst.drag(QPoint(300, 300), QPoint(330, 200))
-    assert analyst.view.camera.tilted
+    assert analyst.view.camera.elevation < 1.2
     assert colour_at(analyst, (CAR.x, CAR.y, CAR.top)) == pytest.approx(car, rel=0.3)
 
 

@@ -1,0 +1,114 @@
+"""Large surveys: time and memory at two sizes, a factor of ten apart."""
+
+import shutil
+import time
+from functools import partial
+from pathlib import Path
+
+import laspy
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from benchmarks.common import command, seconds_of, show
+from benchmarks.driver import Driver
+from engine.formats.clouds.cloud import CHUNK_POINTS
+from engine.formats.labels.box_csv import write_boxes
+from engine.formats.labels.records import BoxRecord
+from engine.project.label_import import add_labels
+from engine.project.project import Project
+from engine.selection.ranking import change_scoring
+from engine.synthetic.landscape import COUNTRY
+from engine.synthetic.survey import EAST, NORTH, simulate
+from engine.uncertainty.options import Scoring
+
+PATCH = 320.0  # metres, so a hundred tiles
+DENSITY = 3.65  # which gives about 4,000 points to a tile
+LAYOUTS = ((10, 10), (40, 25))
+
+
+def run(scratch: Path) -> None:
+    for columns, rows in LAYOUTS:
+        (folder := scratch / str(columns)).mkdir()
+        _measure(folder, columns, rows)
+        shutil.rmtree(folder)
+
+
+def _measure(folder: Path, columns: int, rows: int) -> None:
+    cloud, project = folder / "survey.laz", folder / "project"
+    points = _write_survey(folder, columns, rows)
+    print(f"  {points:,} points in {100 * columns * rows:,} tiles")
+
+    def timed(title: str, *words: object) -> float:
+        usage = command(*words)
+        show(title, f"{usage.seconds:.1f} s", f"{usage.megabytes:.0f} MB")
+        return usage.seconds
+
+    bare = seconds_of(lambda: _read(cloud))
+    show("laspy's bare read", f"{bare:.1f} s")
+    show("import, in bare reads", f"{timed('import', 'import', project, cloud) / bare:.1f}×")
+    timed("import the first patch's labels", "import-labels", project, folder / "first.csv")
+    with Project(project) as opened:
+        _finish_first_patch(opened)
+    with Driver(project) as driver:
+        started = time.perf_counter()
+        driver.press(Qt.Key.Key_F5)
+        while not driver.space.latest:
+            QTest.qWait(50)
+        scored = sum(tile.score is not None for tile in driver.space.queue)
+        show(
+            "F5 to a reordered queue",
+            f"{time.perf_counter() - started:.0f} s",
+            f"{scored:,} tiles scored",
+        )
+    timed("score the rest", "train", project, "--resume")
+    with Project(project) as opened:
+        for metric in ("local-mi", "default"):
+            show(
+                f"re-rank by {metric}",
+                f"{seconds_of(partial(change_scoring, opened, Scoring(metric))):.1f} s",
+            )
+    timed("detect with one pass", "detect", project, "-o", folder / "found.csv", "--passes", 1)
+    timed(f"import {100 * columns * rows:,} labels", "import-labels", project, folder / "all.csv")
+    timed("export", "export", project, "-o", folder / "labels.gpkg")
+    started = time.perf_counter()
+    with Driver(project) as driver:
+        show("open in the window", f"{time.perf_counter() - started:.1f} s")
+        show("Enter", f"{1000 * seconds_of(partial(driver.press, Qt.Key.Key_Return)):.0f} ms")
+        show("the map", f"{seconds_of(partial(driver.press, Qt.Key.Key_M)):.1f} s")
+
+
+def _finish_first_patch(project: Project) -> None:
+    corner = np.min([tile.cell for tile in project.tiles()], axis=0)
+    first = [tile for tile in project.tiles() if (tile.cell - corner < 10).all()]
+    add_labels(project, {}, first, complete=True)
+
+
+def _write_survey(folder: Path, columns: int, rows: int) -> int:
+    """One simulated patch, repeated, with a label for every tile."""
+    survey = simulate(90, PATCH, PATCH, DENSITY, COUNTRY._replace(parked_rows=2))
+    chunks = list(survey.cloud.chunks())
+    header = laspy.LasHeader(point_format=6, version="1.4")
+    header.offsets, header.scales = [EAST, NORTH, 0], [0.01] * 3
+    patch = laspy.LasData(header)
+    patch.x, patch.y, patch.z = (np.concatenate([getattr(c, a) for c in chunks]) for a in "xyz")
+    for name in ("intensity", "classification", "return_number"):
+        patch[name] = np.concatenate([chunk.attributes[name] for chunk in chunks])
+    x, y = (np.clip(axis, 0, round(100 * PATCH) - 1) for axis in (patch.X, patch.Y))
+    labels = []
+    with laspy.open(folder / "survey.laz", "w", header=header) as writer:
+        for i, j in np.ndindex(columns, rows):
+            patch.X, patch.Y = x + round(100 * PATCH) * i, y + round(100 * PATCH) * j
+            writer.write_points(patch.points)
+            for record in survey.boxes[:100]:
+                box = record.box._replace(x=record.box.x + i * PATCH, y=record.box.y + j * PATCH)
+                labels.append(BoxRecord(record.class_name, box))
+    write_boxes(folder / "first.csv", survey.boxes, [])
+    write_boxes(folder / "all.csv", labels, [])
+    return len(patch) * columns * rows
+
+
+def _read(path: Path) -> None:
+    with laspy.open(path) as reader:
+        for _ in reader.chunk_iterator(CHUNK_POINTS):
+            pass
