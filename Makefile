@@ -1,7 +1,7 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
-XVFB := $(if $(filter Linux,$(shell uname)),xvfb-run --auto-servernum --server-args="-screen 0 1600x1000x24")
+XVFB := $(if $(filter Linux,$(shell uname)),xvfb-run --auto-servernum --server-args="-screen 0 1920x1080x24")
 
 .PHONY: demo test bench app-libraries test-libraries
 
@@ -14,6 +14,7 @@ test: test-libraries .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(XVFB) $(BIN)/pytest
+	$(XVFB) sh scripts/check-wheel.sh $(BIN)/python
 
 bench: test-libraries .venv/dev
 	$(XVFB) $(BIN)/python -m benchmarks $(ARGS)
@@ -31,4 +32,4 @@ app-libraries:
 	@sh scripts/system-libraries.sh
 
 test-libraries:
-	@sh scripts/system-libraries.sh xvfb xauth
+	@sh scripts/system-libraries.sh xvfb xauth xdotool

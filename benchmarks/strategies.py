@@ -24,7 +24,7 @@ def run(_: Path) -> None:
         )
         reached = f"{stays['tiles']} tiles and {stays['boxes']} boxes" if stays else "never"
         show(
-            f"seed {seed}: random's last AP50, from {goal['tiles']} tiles and {goal['boxes']} boxes",
+            f"seed {seed}: random's AP50 at {goal['tiles']} tiles and {goal['boxes']} boxes",
             f"default holds it from {reached}",
         )
     draw_curves([row for row in rows if row["strategy"] != "local-entropy"], CURVES)

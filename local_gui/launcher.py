@@ -11,6 +11,9 @@ def main() -> int:
 
 
 def _open_window(project: Path | None) -> int:
+    if sys.platform == "win32":
+        # There, torch is reported to fail if it is first loaded after Qt (pytorch#166628).
+        import engine.detector.device  # noqa: F401
     from local_gui.app import run
 
     return run(project)

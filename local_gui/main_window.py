@@ -46,6 +46,7 @@ class MainWindow(QMainWindow):
             runner.failed.connect(self.report)
             runner.stopped.connect(self._stopped)
         self.coordinates = text(role="hint")
+        self.coordinates.setContentsMargins(0, 0, 8, 0)
         self.statusBar().addPermanentWidget(self.coordinates)
         self.statusBar().setSizeGripEnabled(False)
         self.setAcceptDrops(True)

@@ -93,8 +93,10 @@ class Workbench(QWidget):
             self.pages[name] = PAGES[name](self)
             self._stack.addWidget(self.pages[name])
         self.page = name
+        self._stack.setFocus()  # or the page that goes would hand it to a number field
         self._stack.setCurrentWidget(self.pages[name])
-        self._stack.setFocus() if name != "tile" else self.view.setFocus()
+        if name == "tile":
+            self.view.setFocus()
         self._refresh()
 
     def show_label(self, label: Label) -> None:

@@ -71,12 +71,11 @@ class Workspace(QObject):
     def items(self) -> list[Item]:
         return [*self.proposals, *self.contents.labels] if self.contents else []
 
-    def fitter(self) -> BoxFitter:
+    def fitter(self, changing: Item | None = None) -> BoxFitter:
         assert self.contents
-        earlier = self.project.recent_labels(self.current_class or 0)
-        return BoxFitter(
-            self.contents.scene, as_array(label.box for label in earlier), self.ceiling
-        )
+        earlier = as_array(k.box for k in self.project.recent_labels(self.current_class or 0))
+        taken = as_array(k.box for k in self.contents.labels if k != changing)
+        return BoxFitter(self.contents.scene, earlier, taken, self.ceiling)
 
     def reload(self) -> None:
         """Reads everything again after a job or another process has written. The tile stays."""

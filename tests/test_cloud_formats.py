@@ -88,6 +88,8 @@ def test_each_format_that_can_tell_refuses_a_truncated_file(cli, tmp_path, name)
     ("text", "cause"),
     [
         (NAMED + "1,2,oops,4\n", "line 52"),
+        (NAMED + "#N/A,2,3,4\n", "line 52"),
+        ("x,y,z\n1,,3\n4,5,6\n", "line 2"),
         ("a,b,c\n1,2,3\n", "doesn't name the columns"),
         ("1 5 6 7\n2 6 7 7\n3 8 6 7\n", "number the points"),
         ("x;y;z\n1,234;5,678;9,012\n", "decimals or thousands"),

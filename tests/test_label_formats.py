@@ -186,6 +186,7 @@ def test_labels_for_a_frame_that_was_not_imported_land_on_no_other(cli, frame, t
         ("frame.json", "{", "not JSON"),
         ("frame.json", [{"obj_type": "car"}], "'psr' is missing"),
         ("frame.json", sustech(0, 0, "a"), "not a SUSTechPOINTS"),
+        ("frame.json", [sustech(0, 0, 0)[0] | {"obj_type": None}], "class is empty"),
         ("frame.txt", "10 20 1 4 0 1.5 0.5 car", "line 1: dy is 0"),
         ("frame.txt", KITTI + "1 2 3 4", "calibration"),
         ("a.gpkg", "<OGRVRTDataSource/>", "not a GeoPackage"),

@@ -77,3 +77,10 @@ def test_a_bad_row_is_named(cli, tmp_path, line, cause):
     message = cli.refusal("score", write_lines(tmp_path / "p.csv", HEADER, line), "--passes", 3)
     assert "p.csv, line 2" in message
     assert cause in message
+
+
+def test_a_tiles_name_may_be_spelt_in_any_case(cli, tmp_path):
+    lines = "Été,0,0,0,0,4,2,2,0,1,0,0", "e\u0301TÉ,1,0,0,0,4,2,2,0,1,0,0"
+    assert scores(cli, write_lines(tmp_path / "p.csv", HEADER, *lines), "variance", passes=2) == {
+        "Été": 0
+    }

@@ -171,9 +171,11 @@ def _scoring(project: "Project", arguments: Namespace) -> Scoring:
     """The project's, with the options that were given. A metric ends a search for a class."""
     scoring = overridden(project.settings().scoring, arguments)
     if wanted := getattr(arguments, "find_class", None):
-        known = {item.name.casefold(): key for key, item in project.classes().items()}
+        from engine.formats.table import folded
+
+        known = {folded(item.name): key for key, item in project.classes().items()}
         record = project.current_round()
-        if not record or known.get(wanted.casefold()) not in record.class_ids:
+        if not record or known.get(folded(wanted)) not in record.class_ids:
             raise LabelerError(f"{project.folder}: no model has learned a class called {wanted}.")
-        return replace(scoring, find=known[wanted.casefold()])
+        return replace(scoring, find=known[folded(wanted)])
     return replace(scoring, find=None) if arguments.metric else scoring

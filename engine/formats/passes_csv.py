@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.errors import LabelerError
 from engine.formats.labels.box_csv import read_box
-from engine.formats.table import read_table
+from engine.formats.table import folded, read_table
 from engine.geometry.box import Box, as_array
 from engine.uncertainty.detections import Detections
 
@@ -19,7 +19,7 @@ def read_passes(path: Path, passes: int) -> tuple[list[str], Detections]:
     classes = [name for name in table.columns if name.startswith("p_") and name != "p_background"]
     if not classes:
         raise LabelerError(f"{path}: there is no p_<class> column besides p_background.")
-    tiles: dict[str, int] = {}
+    tiles: dict[str, tuple[int, str]] = {}
     boxes, vectors, numbers, frames = [], [], [], []
     for row in table.rows:
         number = row.number("pass")
@@ -31,8 +31,9 @@ def read_passes(path: Path, passes: int) -> tuple[list[str], Detections]:
         boxes.append(read_box(row))
         vectors.append(vector)
         numbers.append(number)
-        frames.append(tiles.setdefault(row.required_text("tile"), len(tiles)))
+        name = row.required_text("tile")
+        frames.append(tiles.setdefault(folded(name), (len(tiles), name))[0])
     probabilities = np.array(vectors).reshape(-1, len(classes) + 1)
-    return list(tiles), Detections(
+    return [name for _, name in tiles.values()], Detections(
         as_array(boxes), probabilities, np.array(numbers, int), np.array(frames, int)
     )

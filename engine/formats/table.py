@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,6 +105,11 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]
         writer = csv.writer(file)
         writer.writerow(map(_as_text, header))
         writer.writerows(map(_as_text, row) for row in rows)
+
+
+def folded(name: str) -> str:
+    """Names that differ only in letter case, or in how an accent is encoded, are one name."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def read_text(path: Path) -> str:

@@ -26,12 +26,21 @@ FILL_WEIGHT = 0.7
 OFF_CENTRE_WEIGHT = 6.0
 SIZE_WEIGHT = 4.0
 GUESS_WEIGHT = 2.0
+HEADING_WEIGHT = 0.3
+SKIRT = 0.08  # of the width: few pulses strike the flanks, so the votes end short of them
 GUESSED_SHAPE = (2.7, 1.15)  # length and width in heights, for the first box of a class
 
 
 class Cloud(NamedTuple):
     points: np.ndarray
     spacing: float
+
+
+class Aim(NamedTuple):
+    spot: np.ndarray  # near the object's middle
+    radius: float | None = None  # within which it lies
+    heading: float | None = None  # roughly
+    yaw: float | None = None  # exactly
 
 
 def object_height(heights: np.ndarray, earlier: np.ndarray) -> float:
@@ -51,64 +60,50 @@ def object_height(heights: np.ndarray, earlier: np.ndarray) -> float:
     return float(next(layer for layer in layers if len(layer) >= fair_share)[-1])
 
 
-def fit_box(
-    cloud: Cloud,
-    spot: np.ndarray,
-    earlier: np.ndarray,
-    radius: float | None = None,
-    yaw: float | None = None,
-) -> Box | None:
-    """A box standing on z = 0, within `radius` of the spot. None if nothing stands there."""
-    offsets = cloud.points - np.array([*spot[:2], 0])
+def fit_box(cloud: Cloud, aim: Aim, earlier: np.ndarray, taken: np.ndarray) -> Box | None:
+    """A box standing on z = 0, or None if nothing stands there.
+
+    `earlier` are boxes of the same class. Points in the `taken` boxes belong to other objects.
+    """
+    offsets = cloud.points - np.array([*aim.spot[:2], 0])
     distances = np.hypot(offsets[:, 0], offsets[:, 1])
-    usual = (
-        np.median(
-            align(earlier, earlier[:, 6] + np.pi / 2 * (earlier[:, 4] > earlier[:, 3])), axis=0
-        )[3:5]
-        if len(earlier)
-        else None
-    )
+    usual = np.median(-np.sort(-earlier[:, 3:5]), axis=0) if len(earlier) else None
     under = offsets[
-        distances < max(2.5 * cloud.spacing, 0.45 * (2.2 if usual is None else usual[1])), 2
+        distances < max(2.5 * cloud.spacing, 1 if usual is None else 0.45 * usual[1]), 2
     ]
     if usual is None and np.count_nonzero(under > GROUND_CLUTTER) < 2:
         return None
     height = object_height(under, earlier)
     sizes = np.multiply(GUESSED_SHAPE, min(height, 3.0)) if usual is None else usual
-    reach = radius or max(1.1 * sizes[0], 0.5 * height)
-    # Unturned boxes of nearly square objects, such as tree crowns, stay so.
-    if (
-        yaw is None
-        and len(earlier) > 2
-        and not np.sin(2 * earlier[:, 6]).round(3).any()
-        and sizes[0] < 1.6 * sizes[1]
-    ):
-        yaw = 0.0
+    reach = aim.radius or max(1.1 * sizes[0], 0.5 * height)
 
     near = offsets[(distances < 1.2 * reach) & (offsets[:, 2] < 1.7 * height + 0.3)]
     near = near[:: len(near) // MAX_POINTS + 1]
-    part_of = (near[:, 2] > max(0.22 * height, GROUND_CLUTTER / 2)) & (
-        near[:, 2] < 1.2 * height + 0.1
-    )
-    if np.count_nonzero(part_of & (np.hypot(near[:, 0], near[:, 1]) < sizes[0] / 2)) < 2:
+    xy, part_of = near[:, :2], (near[:, 2] > 0.22 * height) & (near[:, 2] < 1.2 * height + 0.1)
+    for other in map(Box._make, taken[np.hypot(*(taken[:, :2] - aim.spot[:2]).T) < 3 * reach]):
+        part_of &= ~other.covers(xy + aim.spot[:2])
+    if np.count_nonzero(part_of & (np.hypot(*xy.T) < sizes[0] / 2)) < 2:
         return None
-    search = _Search(
-        near[:, :2],
-        2.0 * part_of - 1,
-        cloud.spacing,
-        reach,
-        sizes,
-        GUESS_WEIGHT if usual is None else SIZE_WEIGHT,
-    )
-    box = search.best(YAWS if yaw is None else np.array([yaw]))
-    if yaw is None:
-        box = search.best(box.yaw + FINE_YAWS)
+
+    size_weight = GUESS_WEIGHT if usual is None else SIZE_WEIGHT
+    search = _Search(xy, 2.0 * part_of - 1, cloud.spacing, reach, sizes, size_weight, aim.heading)
+    if aim.yaw is not None or _are_unturned(earlier, sizes):
+        box = search.best(np.array([aim.yaw or 0.0]))
+    else:
+        box = search.best(search.best(YAWS).yaw + FINE_YAWS)
         box = Box(*align(np.array(box), box.yaw + np.pi / 2 * (box.dy > box.dx)).tolist())
-    inner = box._replace(dx=0.8 * box.dx, dy=0.7 * box.dy)
-    tops = near[part_of & inner.covers(near[:, :2]), 2]
+    tops = near[part_of & box._replace(dx=0.8 * box.dx, dy=0.7 * box.dy).covers(xy), 2]
     height = float(np.quantile(tops, 0.98)) if len(tops) > 2 else height
-    x, y = (spot[:2] + box[:2]).tolist()
-    return Box(x, y, height / 2, box.dx, box.dy, height, float(wrap(box.yaw)))
+    backwards = aim.heading is not None and math.cos(box.yaw - aim.heading) < 0
+    (x, y), skirt = (aim.spot[:2] + box[:2]).tolist(), SKIRT * min(box.dx, box.dy)
+    yaw = float(wrap(box.yaw + math.pi * backwards))
+    return Box(x, y, height / 2, box.dx + skirt, box.dy + skirt, height, yaw)
+
+
+def _are_unturned(earlier: np.ndarray, sizes: np.ndarray) -> bool:
+    """Nearly square objects that were all boxed along the axes, such as tree crowns."""
+    along_axes = len(earlier) > 2 and not np.sin(2 * earlier[:, 6]).round(3).any()
+    return along_axes and sizes[0] < 1.6 * sizes[1]
 
 
 class _Search(NamedTuple):
@@ -118,6 +113,7 @@ class _Search(NamedTuple):
     reach: float
     sizes: np.ndarray
     size_weight: float
+    heading: float | None
 
     def best(self, yaws: np.ndarray) -> Box:
         """Places the ends and the flanks in turn, for all the yaws at once."""
@@ -132,6 +128,8 @@ class _Search(NamedTuple):
             low, high = spans[1 - axis].T[..., None]
             band = (along[1 - axis] > low) & (along[1 - axis] < high)
             spans[axis], scores[axis] = self._sides(along[axis], band, self.sizes[axis])
+        if self.heading is not None:
+            scores -= HEADING_WEIGHT * np.sin(yaws - self.heading) ** 2
         best = int(scores.sum(axis=0).argmax())
         centre, (dx, dy) = spans[:, best].mean(axis=1), np.diff(spans[:, best])[:, 0].tolist()
         x, y = Box(0, 0, 0, 1, 1, 1, yaws[best]).from_local(centre).tolist()

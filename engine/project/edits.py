@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from engine.errors import LabelerError
+from engine.formats.table import folded
 from engine.geometry.box import MAX_SIDE
 from engine.project.project import Project
 from engine.project.records import Label, ObjectClass, Record, Tile, TileMark, TileState
@@ -112,5 +113,5 @@ def _validate(project: Project, record: Record) -> None:
         if not 0 < len(record.name) <= MAX_CLASS_NAME:
             raise LabelerError(f"A class needs a name of 1 to {MAX_CLASS_NAME} characters.")
         for other in project.classes().values():
-            if other.id != record.id and other.name.casefold() == record.name.casefold():
+            if other.id != record.id and folded(other.name) == folded(record.name):
                 raise LabelerError(f"There is already a class called {other.name}.")

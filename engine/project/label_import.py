@@ -13,6 +13,7 @@ from scipy.spatial import cKDTree
 from engine.errors import LabelerError
 from engine.formats.clouds.readers import cloud_paths, open_cloud
 from engine.formats.labels.records import BoxRecord
+from engine.formats.table import folded
 from engine.progress import counted
 from engine.project import edits
 from engine.project.edits import Edit
@@ -73,10 +74,10 @@ def add_labels(
     only_frame = len({record.frame for records in files.values() for record in records}) == 1
     placed = {path: placer.place(path, records, only_frame) for path, records in files.items()}
     with project.db.transaction():
-        classes = {item.name.casefold(): key for key, item in project.classes().items()}
+        classes = {folded(item.name): key for key, item in project.classes().items()}
         for path, boxes in placed.items():
             for record, scene, box in boxes:
-                if (name := record.class_name.strip().casefold()) not in classes:
+                if (name := folded(record.class_name)) not in classes:
                     result.change += _add_class(project, path, record)
                     classes[name] = project.newest_class()
                 extra = json.dumps(record.extra)

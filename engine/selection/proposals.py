@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.geometry.box import Box, as_array
-from engine.geometry.overlap import overlaps
+from engine.geometry.overlap import nms, overlaps
 from engine.project.edits import Edit, mark_tile
 from engine.project.project import Project
 from engine.project.records import Label, Proposal, Round, Tile, TileState
@@ -35,6 +35,8 @@ def unanswered(
 
 def merged_proposals(found: Detections, scene: int, latest: Round) -> list[Proposal]:
     merged = merge(found, latest.sampling.passes, FAINTEST_PROPOSAL)
+    # Accepting one of two that overlap would hide the other, so they aren't offered together.
+    merged = merged[nms(merged.boxes, merged.scores, ANSWERED_IOU)]
     columns = merged.classes, merged.boxes, merged.scores, merged.deviations
     return [
         Proposal(

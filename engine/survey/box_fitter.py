@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.geometry.box import Box, as_array, reach, wrap
-from engine.geometry.fitting import Cloud, fit_box, object_height, snap_side
+from engine.geometry.box import Box, as_array, reach
+from engine.geometry.fitting import Aim, Cloud, fit_box, object_height, snap_side
 from engine.geometry.overlap import overlaps
 from engine.geometry.reshaping import box_along
 from engine.survey.scene import Area, Scene, spacing_of
@@ -19,18 +19,17 @@ TAKEN_IOU = 0.1
 class BoxFitter(NamedTuple):
     scene: Scene
     earlier: np.ndarray  # boxes of the same class
+    taken: np.ndarray  # boxes that are there already
     ceiling: float = math.inf  # points higher than this are hidden from the analyst
 
     def at(self, spot: np.ndarray) -> Box | None:
-        return self._fit(spot, self.earlier)
+        return self._fit(Aim(spot), self.earlier)
 
     def within(self, back: np.ndarray, front: np.ndarray) -> Box | None:
         """In the circle across which the drag runs, and facing the way that it ran."""
-        run = (front - back)[:2]
-        box = self._fit((back + front) / 2, self.earlier, radius=0.6 * float(np.hypot(*run)))
-        if box and box.to_local(box[:2] + run)[0] < 0:
-            return box._replace(yaw=float(wrap(box.yaw + math.pi)))
-        return box
+        east, north = (front - back)[:2]
+        aim = Aim((back + front) / 2, 0.6 * math.hypot(east, north), math.atan2(north, east))
+        return self._fit(aim, self.earlier)
 
     def along(self, back: np.ndarray, front: np.ndarray) -> Box:
         """Exactly from `back` to `front`; only its height comes from the points."""
@@ -41,7 +40,7 @@ class BoxFitter(NamedTuple):
 
     def refit(self, box: Box) -> Box | None:
         """With the same yaw."""
-        fitted = self._fit(np.array(box[:2]), as_array([box]), yaw=box.yaw)
+        fitted = self._fit(Aim(np.array(box[:2]), yaw=box.yaw), as_array([box]))
         return fitted and fitted._replace(yaw=box.yaw)
 
     def snap(self, box: Box, signs: tuple[int, int, int]) -> Box:
@@ -56,8 +55,9 @@ class BoxFitter(NamedTuple):
                 box = snap_side(cloud, box, axis, sign)
         return box._replace(z=float(box.z + level))
 
-    def next_in_row(self, box: Box, others: np.ndarray) -> Box | None:
+    def next_in_row(self, box: Box) -> Box | None:
         """A copy on the next object of the row, or else on the free ground where that would be."""
+        others = np.vstack([self.taken, box])
         ahead, left = box.dx + ROW_GAPS[0], box.dy + ROW_GAPS[1]
         spots = list(box.from_local([(0, left), (0, -left), (ahead, 0), (-ahead, 0)]))
         gaps = np.hypot(*(others[:, :2] - box[:2]).T)
@@ -65,7 +65,10 @@ class BoxFitter(NamedTuple):
             spots.insert(
                 0, 2 * np.array(box[:2]) - others[neighbours[gaps[neighbours].argmin()], :2]
             )
-        found = [self._fit(spot, as_array([box]), yaw=box.yaw) for spot in spots]
+        found = [
+            self._replace(taken=others)._fit(Aim(spot, yaw=box.yaw), as_array([box]))
+            for spot in spots
+        ]
         on_objects = [np.array(f[:2]) for f in found if f and self._is_filled(f)]
         for x, y in (spot.tolist() for spot in on_objects + spots):
             copy = self.scene.slid(box, box._replace(x=x, y=y))
@@ -76,19 +79,11 @@ class BoxFitter(NamedTuple):
     def _is_filled(self, box: Box) -> bool:
         points = self._cloud(box[:2], float(reach(np.array(box)))).points
         heights = points[box.covers(points[:, :2]) & (points[:, 2] < 1.2 * box.dz), 2]
-        return np.count_nonzero(heights > 0.25 * box.dz) > len(heights) / 2
+        return bool(np.count_nonzero(heights > 0.25 * box.dz) > len(heights) / 2)
 
-    def _fit(
-        self,
-        spot: np.ndarray,
-        earlier: np.ndarray,
-        radius: float | None = None,
-        yaw: float | None = None,
-    ) -> Box | None:
-        seen = radius or (
-            float(np.median(earlier[:, 3:6].max(axis=1))) if len(earlier) else FIRST_RADIUS
-        )
-        box = fit_box(self._cloud(spot, 1.4 * seen), spot, earlier, radius, yaw)
+    def _fit(self, aim: Aim, earlier: np.ndarray) -> Box | None:
+        size = float(np.median(earlier[:, 3:6].max(axis=1))) if len(earlier) else FIRST_RADIUS
+        box = fit_box(self._cloud(aim.spot, 1.4 * (aim.radius or size)), aim, earlier, self.taken)
         return box and self.scene.stand(box)
 
     def _cloud(self, spot: np.ndarray | tuple[float, ...], radius: float) -> Cloud:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.geometry.box import Box, as_array, wrap
+from engine.geometry.box import Box, wrap
 from engine.progress import counted
 from engine.project import edits
 from engine.project.edits import Edit
@@ -35,7 +35,7 @@ def draw(space: Workspace, box: Box | None, class_id: int | None = None) -> None
 def duplicate(space: Workspace) -> None:
     item = space.selected
     assert space.contents and item
-    copy = space.fitter().next_in_row(item.box, as_array(k.box for k in space.contents.labels))
+    copy = space.fitter(item).next_in_row(item.box)
     draw(space, copy, item.class_id) if copy else space.message.emit("There is no room beside it.")
 
 
@@ -58,7 +58,7 @@ def turn(space: Workspace, angle: float, refit: bool = False) -> None:
     item = space.selected
     assert item
     turned = item.box._replace(yaw=item.box.yaw + angle)
-    box = space.fitter().refit(turned) if refit else turned
+    box = space.fitter(item).refit(turned) if refit else turned
     reshape(space, item, box, "refit a box" if refit else "turn a box", repeats=0 < abs(angle) < 1)
 
 

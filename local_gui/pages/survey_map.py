@@ -63,7 +63,7 @@ class SurveyMap(Page):
         if self.overview is None or self.overview.scene is not scene:
             self.overview = Overview(scene)
             self.title.setText("Survey" + ", with its gaps closed up" * self.overview.closes_gaps)
-            self.relief.setImage(self.overview.relief(), levels=(-0.25, 1.6))
+            self.relief.setImage(self.overview.relief(), levels=(0, 1.4))
             self.relief.setRect(QRectF(0, 0, *self.overview.shape))
             self.canvas.setRange(QRectF(0, 0, *self.overview.shape))
         self._tiles = {t.cell: t for t in self.space.tiles.values() if t.scene == scene.id}
@@ -86,7 +86,7 @@ class SurveyMap(Page):
         )
         scores = scores * (which == 0)
         colours = palette[which]
-        colours[:, 3] = np.where(which == 0, 230 * (scores / (scores.max() or 1)) ** 0.6, 170)
+        colours[:, 3] = np.where(which == 0, 230 * (scores / (scores.max() or 1)) ** 0.6, 150)
         return colours
 
     def _tile_at(self, position: QPointF) -> Tile | None:

@@ -112,7 +112,8 @@ class Draw(Drag):
         colour = chosen.colour if chosen else "white"
         if self.box:
             caption = " × ".join(f"{side:.1f}" for side in self.box[3:6]) + " m"
-            overlay.paint_box(painter, self.camera, self.box, colour, caption, selected=True)
+            drawn = overlay.Drawn(self.box, colour, caption, selected=True)
+            overlay.paint_boxes(painter, self.camera, [drawn])
         elif self.fits:
             overlay.paint_region(
                 painter, self.camera, self._spot(self.start), self._spot(self.end), colour

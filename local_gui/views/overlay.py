@@ -1,6 +1,7 @@
 """What is painted over the points: the core, passes, proposals, labels and handles."""
 
 from collections.abc import Container, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -48,42 +49,56 @@ def paint_passes(
             _wireframe(painter, camera, pixels, QPen(colour, 2), fill=0.14 * confidence)
 
 
-def paint_box(
-    painter: QPainter,
-    camera: Camera,
-    box: Box,
-    colour: str,
-    caption: str,
-    style: Qt.PenStyle = Qt.PenStyle.SolidLine,
-    selected: bool = False,
-) -> None:
-    pixels, width = camera.project(corners(as_array([box]))[0]), 2.6 if selected else 1.5
+class Drawn(NamedTuple):
+    box: Box
+    colour: str
+    caption: str
+    style: Qt.PenStyle = Qt.PenStyle.SolidLine
+    selected: bool = False
+
+
+def paint_boxes(painter: QPainter, camera: Camera, boxes: Sequence[Drawn]) -> None:
+    """A caption goes above its box or below. Unless selected, it gives way to other boxes."""
+    outlines = camera.project(corners(as_array(drawn.box for drawn in boxes)))
+    for drawn, pixels in zip(boxes, outlines, strict=True):
+        _paint_box(painter, camera, drawn, pixels)
+    if not any(drawn.caption for drawn in boxes):
+        return
+    occupied = [polygon(pixels).boundingRect().adjusted(2, 2, -2, -2) for pixels in outlines]
+    for drawn, pixels, bounds in zip(boxes[::-1], outlines[::-1], occupied[::-1], strict=True):
+        # The turning handle stands off the front.
+        below = drawn.selected and pixels[4, 1] + pixels[7, 1] < pixels[5, 1] + pixels[6, 1]
+        levels = (bounds.top() - 14, bounds.bottom() + 14)[:: -1 if below else 1]
+        for y in levels if drawn.caption else ():
+            frame = _tag_frame(painter, drawn.caption, bounds.center().x(), y)
+            if drawn.selected or not any(map(frame.intersects, occupied)):
+                paint_tag(painter, drawn.caption, QColor(drawn.colour), bounds.center().x(), y)
+                occupied.append(frame)
+                break
+
+
+def _paint_box(painter: QPainter, camera: Camera, drawn: Drawn, pixels: np.ndarray) -> None:
+    box, colour, _, style, selected = drawn
+    width, solid = 2.6 if selected else 1.5, style == Qt.PenStyle.SolidLine
+    # A dark line beneath, or the passes would close the gaps between dashes.
+    _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2 * solid))
     pen = QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
-    if style == Qt.PenStyle.SolidLine:
-        _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2))
-        _wireframe(painter, camera, pixels, pen, fill=0.3 if selected else 0.14)
-    else:
-        # A dark line under the dashes, or the passes beneath would close their gaps.
-        _wireframe(painter, camera, pixels, QPen(SHADOW, width))
-        _wireframe(painter, camera, pixels, pen)
+    _wireframe(painter, camera, pixels, pen, fill=solid * (0.3 if selected else 0.14))
     # A chevron on the roof points to the front.
     front, centre = (pixels[4] + pixels[7]) / 2, pixels[4:].mean(axis=0)
     back = (centre - front) * min(box.dy / box.dx, 1) * 0.6
     painter.setPen(QPen(QColor(colour), 1.2))
     painter.drawPolyline(polygon(np.array([pixels[4] + back, front, pixels[7] + back])))
-    if caption:
-        # Below the box when the turning handle is above it.
-        y = (
-            pixels[:, 1].max() + 16
-            if selected and front[1] < centre[1]
-            else pixels[:, 1].min() - 16
-        )
-        paint_tag(painter, caption, QColor(colour), centre[0], y)
+
+
+def _tag_frame(painter: QPainter, text: str, x: float, y: float) -> QRectF:
+    frame = QRectF(painter.fontMetrics().boundingRect(text)).adjusted(-4, -1, 4, 1)
+    frame.moveCenter(QPointF(x, y))
+    return frame
 
 
 def paint_tag(painter: QPainter, text: str, colour: QColor, x: float, y: float) -> None:
-    frame = QRectF(painter.fontMetrics().boundingRect(text)).adjusted(-4, -1, 4, 1)
-    frame.moveCenter(QPointF(x, y))
+    frame = _tag_frame(painter, text, x, y)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(SHADOW)
     painter.drawRoundedRect(frame, 3, 3)

@@ -13,7 +13,7 @@ from local_gui.views.colours import Colouring, Painter
 
 MOVING_POINTS = 50_000
 REST_MILLISECONDS = 120
-POINT_PIXELS = (1.5, 7.0)
+POINT_PIXELS = (2.0, 8.0)
 
 
 class PointPicture(QObject):
@@ -87,7 +87,7 @@ class PointPicture(QObject):
         self.completed.emit()
 
     def _aim(self, thinning: float) -> None:
-        size = 0.85 * self._contents.spacing * math.sqrt(thinning) * self._camera.scale
+        size = 1.3 * self._contents.spacing * math.sqrt(thinning) * self._camera.scale
         self._renderer.aim(
             self._camera, self._ratio, np.clip(size, *POINT_PIXELS) * self.point_scale
         )

@@ -17,6 +17,7 @@ from local_gui.views.box_view import BoxView, pixel_of
 from local_gui.views.camera import TOP
 from local_gui.views.colours import Colouring, is_available
 from local_gui.views.legend import paint_legend
+from local_gui.views.overlay import Drawn
 from local_gui.views.point_picture import PointPicture
 from local_gui.workspace import Item, Workspace
 
@@ -165,20 +166,18 @@ class TileView(BoxView):
         return set(range(self.space.latest.sampling.passes if self.space.latest else 0))
 
     def _paint_boxes(self, painter: QPainter) -> None:
-        space, chosen = self.space, set(self.space.selection)
+        space, chosen, drawn = self.space, set(self.space.selection), []
         for item in sorted(space.items, key=chosen.__contains__):
             alone, kind = item == space.selected, space.classes[item.class_id]
-            box = space.preview if alone and space.preview else item.box
-            caption = (
-                f"{kind.name} {item.score:.0%}" if isinstance(item, Proposal) else kind.name * alone
-            )
-            if self.shows_spread and isinstance(item, Proposal) and item.deviations:
-                overlay.paint_spread(painter, self.camera, box, item.deviations, kind.colour)
-            overlay.paint_box(
-                painter, self.camera, box, kind.colour, caption, _line(item), item in chosen
-            )
-            if alone:
-                overlay.paint_handles(painter, self.camera, box)
+            box, words = space.preview if alone and space.preview else item.box, [kind.name] * alone
+            if isinstance(item, Proposal):
+                words = [kind.name] * (alone or len(space.classes) > 1) + [f"{item.score:.0%}"]
+                if self.shows_spread and item.deviations:
+                    overlay.paint_spread(painter, self.camera, box, item.deviations, kind.colour)
+            drawn.append(Drawn(box, kind.colour, " ".join(words), _line(item), item in chosen))
+        overlay.paint_boxes(painter, self.camera, drawn)
+        if space.selected:
+            overlay.paint_handles(painter, self.camera, drawn[-1].box)
 
     def _show_tile(self) -> None:
         assert self.space.contents

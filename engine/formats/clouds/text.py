@@ -18,7 +18,8 @@ from engine.formats.table import HEADER_WITHIN_LINES, NUMBER, THOUSANDS_OR_DECIM
 LINES_AT_ONCE = 250_000
 SAMPLE_LINES = 200
 SEPARATORS = ";|\t ,"  # the comma last, since it may be the decimal mark
-_HOLDS_NO_POINT = re.compile(r"""[\s,;|"]*(#.*|//.*|\x1a)?$""")
+# Blank, or a comment. A spreadsheet's #N/A or #REF! is no comment.
+_HOLDS_NO_POINT = re.compile(r"""[\s,;|"]*(#(?!N/A|[A-Z/0]+[!?]).*|//.*|\x1a)?$""")
 _COUNT = re.compile(r"\s*(\d+)[\s,;]*$")
 
 
@@ -76,6 +77,15 @@ def _layout(path: Path, sample: list[str]) -> _Layout:
             if columns or all(map(_is_number, body[0])):
                 columns = columns or _unnamed_columns(path, body)
                 comma = _has_decimal_comma(path, body, columns)
+                # Under a header, even a first row that lacks a number is a row, and at fault.
+                for earlier, other in rows if header else ():
+                    cells = _cells(other, separator)
+                    if (
+                        sample.index(header) < earlier
+                        and len(cells) > 2
+                        and any(map(_is_number, cells))
+                    ):
+                        index = min(index, earlier)
                 return _Layout(index, separator, comma, columns, header, len(body[0]))
     raise NotPoints(f"{path}: found no lines of x, y and z.")
 

@@ -57,7 +57,9 @@ def fault_in(box: Box) -> str:
 def levelled(name: object, centre: Any, size: Any, turn: np.ndarray, where: str) -> BoxRecord:
     """The upright box nearest to one that is turned by the matrix `turn`."""
     box = Box(*map(float, (*centre, *size)), yaw=math.atan2(turn[1, 0], turn[0, 0]))  # type: ignore[misc]
-    return BoxRecord(str(name), box, where=where, tilted=turn[2, 2] < math.cos(MAX_TILT))
+    return BoxRecord(
+        "" if name is None else str(name), box, where=where, tilted=turn[2, 2] < math.cos(MAX_TILT)
+    )
 
 
 @contextmanager
