@@ -13,7 +13,7 @@ from engine.progress import SILENT, Progress
 from engine.project import edits
 from engine.project.cloud_import import import_clouds
 from engine.project.label_import import add_labels
-from engine.project.project import Project, check_vacant, is_project
+from engine.project.project import UNFINISHED_NAME, Project, is_project, make_room
 from engine.survey.store import Cell
 from engine.synthetic.catalogue import KINDS
 from engine.synthetic.survey import simulate
@@ -32,9 +32,8 @@ def make_demo(folder: Path, progress: Progress = SILENT) -> None:
     """Leaves a project that is already there as it is, and never leaves half of one."""
     if is_project(folder):
         return
-    check_vacant(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder) as scratch:
+    make_room(folder)
+    with TemporaryDirectory(prefix=UNFINISHED_NAME, dir=folder) as scratch:
         with Project.create(Path(scratch)) as project:
             _fill(project, progress)
         # The database moves last, since it is what makes the folder a project.

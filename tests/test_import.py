@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+from engine import demo
 from engine.project.project import Project
 from engine.synthetic.survey import EAST, NORTH, simulate
 from tests.samples import field, write_las
@@ -72,8 +73,7 @@ def test_terrain_is_found_without_a_ground_class_and_despite_strays(cli, tmp_pat
 
 
 def test_the_demo_has_seven_uneven_classes_and_mostly_empty_tiles(cli, tmp_path):
-    from engine import demo
-
+    (tmp_path / "demo" / "project.unfinished-of-a-killed-run").mkdir(parents=True)
     cli("demo", tmp_path / "demo", "--no-window")
     info = cli.json("info", tmp_path / "demo")
     counts = info["classes"].values()

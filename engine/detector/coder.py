@@ -10,7 +10,7 @@ STRIDE = 2  # pillars from one anchor position to the next
 # x, y, bottom, log dx, log dy, log dz; the axis as a vector that repeats with the footprint;
 # and the heading as a vector, which only chooses the front.
 CODE_SIZE = 10
-AXIS, HEADING = slice(6, 8), slice(8, 10)
+HEADING = slice(8, 10)
 MAX_LOG_SCALE = 2.0
 
 

@@ -39,10 +39,18 @@ def is_project(folder: Path) -> bool:
     return (folder / DATABASE_NAME).is_file()
 
 
-def check_vacant(folder: Path) -> None:
+def make_room(folder: Path) -> None:
+    """Leaves an empty folder. It clears nothing but what a killed attempt at a project left."""
     held = folder.iterdir() if folder.is_dir() else [folder] if folder.exists() else []
     if any(not path.name.startswith(UNFINISHED_NAME) for path in held):
         raise LabelerError(f"{folder}: a new project needs a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    _empty(folder)
+
+
+def _empty(folder: Path) -> None:
+    for path in folder.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 class Project:
@@ -68,10 +76,7 @@ class Project:
     def create(cls, folder: Path, tile_size: float = DEFAULT_TILE_SIZE) -> Self:
         if not TILE_SIZES[0] <= tile_size <= TILE_SIZES[1]:
             raise LabelerError("The tile size must be from {:g} to {:g} m.".format(*TILE_SIZES))
-        check_vacant(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        for leftover in folder.iterdir():
-            leftover.unlink()
+        make_room(folder)
         # Under its own name only when whole, so that a kill leaves no half of a project.
         with closing(Database.of_project(folder / UNFINISHED_NAME, create=True)) as database:
             insert = "INSERT INTO project VALUES (?, NULL, ?, '[]')"
@@ -91,8 +96,7 @@ class Project:
             empty = not project.revision()
             project.close()
             if empty:
-                for path in folder.iterdir():
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                _empty(folder)
                 if not existed:
                     folder.rmdir()
 

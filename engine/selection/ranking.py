@@ -11,7 +11,7 @@ from engine.project.records import Round, Tile, TileState
 from engine.project.results import Ranking
 from engine.selection import strategy
 from engine.selection.queue import CHECK_EVERY
-from engine.selection.second_look import DISAGREES, disputed_tiles
+from engine.selection.second_look import DISAGREES, Answers, disputed_tiles
 from engine.selection.strategy import Outlook
 from engine.uncertainty.objects import find_objects
 from engine.uncertainty.options import Scoring
@@ -47,8 +47,11 @@ def rank(project: Project, scoring: Scoring) -> Ranking:
     pool = [tile for tile in tiles if tile.state is TileState.OPEN]
     ranking = _rank_pool(project, record, pool, scoring) if pool else Ranking({}, [])
     done = [tile for tile in tiles if tile.state is TileState.DONE and not tile.is_check]
+    if not done:
+        return ranking
+    answers = Answers.of(project, done)
     for chunk in _chunks(done):
-        disputed = disputed_tiles(project, record, chunk)
+        disputed = disputed_tiles(project, record, chunk, answers)
         ranking.scores.update({t.id: (None, DISAGREES * (t.id in disputed)) for t in chunk})
     return ranking
 
