@@ -52,6 +52,15 @@ class Workers:
 HERE = Workers()
 
 
+def read_ahead(items: Iterator[Job]) -> Iterator[Job]:
+    """Another thread makes each item while the caller works on the one before."""
+    with ThreadPoolExecutor(1, "reading") as helper:
+        coming = helper.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = helper.submit(next, items, None)
+            yield item
+
+
 class _Cluster(Workers):
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
+from engine.cluster import read_ahead
 from engine.errors import LabelerError, describe
 from engine.formats.clouds.cloud import Chunk, Cloud, Georeference
 from engine.formats.clouds.readers import cloud_paths, open_cloud
@@ -116,7 +117,7 @@ class _Importer:
 
     def _reported(self, cloud: Cloud, index: int, clouds: int) -> Iterator[Chunk]:
         read = 0
-        for chunk in cloud.chunks():
+        for chunk in read_ahead(cloud.chunks()):
             read += len(chunk.x)
             self.progress.advance("Reading points", (index + min(read / cloud.points, 1)) / clouds)
             if len((chunk := chunk.finite()).x):

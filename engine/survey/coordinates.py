@@ -42,6 +42,8 @@ class CoordinateSystem:
         )
 
     def to_metres(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
+        if self.meridian is None and self.xy_unit == self.z_unit == 1:
+            return x, y, z
         if self.meridian is None:
             return x * self.xy_unit, y * self.xy_unit, z * self.z_unit
         return *self._projection(x, y), z * self.z_unit

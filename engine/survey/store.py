@@ -11,10 +11,11 @@ from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.lib import format as npy
 
 from engine.errors import LabelerError
-from engine.formats.clouds.cloud import GROUND, Chunk
+from engine.formats.clouds.cloud import ATTRIBUTES, GROUND, Chunk
 from engine.geometry.box import MAX_COORDINATE
 from engine.survey.coordinates import CoordinateSystem
 
@@ -148,16 +149,42 @@ def store_cloud(
 def _sort_by_tile(
     xyz: tuple[np.ndarray, ...], chunk: Chunk, tile_size: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points in the order of their tiles, those tiles' cells, and how many each has."""
     x, y, z = xyz
-    columns, rows = np.floor(x / tile_size), np.floor(y / tile_size)
-    points = np.zeros(len(x), POINT)
-    points["x"], points["y"], points["z"] = x - columns * tile_size, y - rows * tile_size, z
-    for attribute, values in chunk.attributes.items():
-        points[attribute] = values
-    keys = (columns - columns.min()).astype(np.int64) * int(np.ptp(rows) + 1)
-    keys += (rows - rows.min()).astype(np.int64)
+    keys = _tile_keys(x, y, tile_size)
     # Keys of 16 bits or fewer, the usual case, get a radix sort.
     order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    cells = np.column_stack([columns[order[starts]], rows[order[starts]]]).astype(np.int64)
-    return take(points, order), cells, np.diff(starts, append=len(x))
+    absent = np.zeros(len(x), np.uint8)
+    attributes = [chunk.attributes.get(n, absent).astype(POINT[n]) for n in ATTRIBUTES]
+    points, starts = np.empty(len(x), POINT), np.zeros(len(x), bool)
+    _pack(points, starts, order, keys, tile_size, x, y, z, *attributes)
+    firsts = np.flatnonzero(starts)
+    cells = np.floor(np.column_stack([x[order[firsts]], y[order[firsts]]]) / tile_size)
+    return points, cells.astype(np.int64), np.diff(firsts, append=len(x))
+
+
+@njit(cache=True, nogil=True)
+def _tile_keys(x: np.ndarray, y: np.ndarray, size: float) -> np.ndarray:
+    west, south = np.floor(x.min() / size), np.floor(y.min() / size)
+    rows, keys = int(np.floor(y.max() / size) - south) + 1, np.empty(len(x), np.int64)
+    for k in range(len(x)):
+        keys[k] = int(np.floor(x[k] / size) - west) * rows + int(np.floor(y[k] / size) - south)
+    return keys
+
+
+@njit(cache=True, nogil=True)
+def _pack(
+    points: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
+    keys: np.ndarray,
+    size: float,
+    *columns: np.ndarray,
+) -> None:
+    x, y, z, intensity, red, green, blue, classification, return_number = columns
+    for n, k in enumerate(order):
+        point, starts[n] = points[n], n == 0 or keys[k] != keys[order[n - 1]]
+        point.x, point.y = x[k] - np.floor(x[k] / size) * size, y[k] - np.floor(y[k] / size) * size
+        point.z, point.intensity = z[k], intensity[k]
+        point.red, point.green, point.blue = red[k], green[k], blue[k]
+        point.classification, point.return_number = classification[k], return_number[k]

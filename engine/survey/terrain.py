@@ -1,12 +1,14 @@
 """Terrain for a scene's tiles, from the ground class where there is one, or else estimated."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
+from engine.cluster import HERE
 from engine.formats.clouds.cloud import GROUND, HIGH_NOISE, LOW_NOISE
 from engine.progress import Progress
 from engine.survey.ground_filter import bare_earth, fill_gaps, without_strays
@@ -41,9 +43,13 @@ def update_terrain(
     structure: dict[Cell, Structure] = {}
     shape = (len(cells), side + 2, side + 2)
     with ArrayWriter(scene.folder.path / file, np.dtype("<f4"), shape) as target:
-        for block in blocks.values():
-            progress.advance("Estimating terrain", len(structure) / len(cells))
-            for cell, raster, roofed in _block_terrain(scene, block, side):
+        for results in HERE.map(
+            lambda block: list(_block_terrain(scene, block, side)),
+            blocks.values(),
+            lambda: progress.advance("Estimating terrain", len(structure) / len(cells)),
+            min(os.cpu_count() or 1, 4),
+        ):
+            for cell, raster, roofed in results:
                 scene.terrain[cell] = TerrainRef(file, len(structure))
                 target.write(len(structure), raster.astype("<f4").tobytes())
                 structure[cell] = roofed
@@ -54,10 +60,10 @@ def _block_terrain(
     scene: Scene, block: list[Cell], side: int
 ) -> Iterator[tuple[Cell, np.ndarray, Structure]]:
     context = list(scene.cells_in(scene.extent(block).grown(CONTEXT_METRES)))
-    origin = np.min(context, axis=0)
+    origin = np.min(context, axis=0).tolist()
 
     def window(cell: Cell, border: int = 0) -> tuple[slice, slice]:
-        i, j = (cell - origin) * side + 1
+        i, j = (cell[0] - origin[0]) * side + 1, (cell[1] - origin[1]) * side + 1
         return slice(i - border, i + side + border), slice(j - border, j + side + border)
 
     shape = (np.ptp(context, axis=0) + 1) * side + 2

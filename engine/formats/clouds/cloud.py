@@ -9,6 +9,7 @@ import numpy as np
 import pyproj
 
 CHUNK_POINTS = 1_000_000
+ATTRIBUTES = ("intensity", "red", "green", "blue", "classification", "return_number")
 
 # ASPRS classes
 GROUND = 2
@@ -23,12 +24,11 @@ class Chunk:
     x: np.ndarray
     y: np.ndarray
     z: np.ndarray
-    # Any of intensity, red, green, blue, classification and return_number.
-    attributes: Mapping[str, np.ndarray]
+    attributes: Mapping[str, np.ndarray]  # any of ATTRIBUTES
 
     def finite(self) -> "Chunk":
         """Without the points that have no position, as in an organised scan."""
-        if (kept := np.isfinite(self.x + self.y + self.z)).all():
+        if (kept := np.isfinite(self.x) & np.isfinite(self.y) & np.isfinite(self.z)).all():
             return self
         attributes = {name: values[kept] for name, values in self.attributes.items()}
         return Chunk(self.x[kept], self.y[kept], self.z[kept], attributes)

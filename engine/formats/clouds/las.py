@@ -13,9 +13,15 @@ import pyproj
 from pyproj.database import get_units_map
 
 from engine.errors import LabelerError
-from engine.formats.clouds.cloud import CHUNK_POINTS, Chunk, Cloud, Georeference, digest_of
+from engine.formats.clouds.cloud import (
+    ATTRIBUTES,
+    CHUNK_POINTS,
+    Chunk,
+    Cloud,
+    Georeference,
+    digest_of,
+)
 
-ATTRIBUTES = ("intensity", "red", "green", "blue", "classification", "return_number")
 XY_UNIT_KEY, Z_UNIT_KEY = 3076, 4099
 UNCHUNKED_LASZIP = b"\x01\x00"
 _WANTED = (
