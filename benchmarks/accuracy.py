@@ -29,7 +29,7 @@ def run(scratch: Path) -> None:
         values = [trained(scratch, data, "--seconds", seconds, "--seed", s)[measure] for s in SEEDS]
         show(f"{title} {measure}, {seconds} s", spread(values))
     if is_available("voxel"):
-        show("SECOND on vehicles, ap50_3d, 45 s, one seed", f"{_second(scratch, vehicles):.3f}")
+        show("SECOND on vehicles, ap50_3d, 45 s, one seed", _second(scratch, vehicles))
 
 
 def trained(scratch: Path, data: Path, *options: object) -> dict[str, float]:
@@ -65,7 +65,7 @@ def _erased(data: Path, scratch: Path) -> Path:
     return copy
 
 
-def _second(scratch: Path, data: Path) -> float:
+def _second(scratch: Path, data: Path) -> str:
     """With our crops, head, loss and optimiser around it."""
     from benchmarks.second import Second, on_all_cores
 
@@ -75,6 +75,6 @@ def _second(scratch: Path, data: Path) -> float:
         patch("engine.detector.network._backbone", lambda _: Second()),
         Project(_project(scratch, data)) as project,
     ):
-        run_round(project, Training(45, starter=False), for_study=True)
+        steps = run_round(project, Training(45, starter=False), for_study=True).steps
         detect(project, [data / "test"], target, Detecting(), SILENT)
-    return _judged(data, target.path)["ap50_3d"]
+    return f"{_judged(data, target.path)['ap50_3d']:.3f} after {steps} steps"

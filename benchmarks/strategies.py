@@ -8,7 +8,7 @@ from benchmarks.common import SEEDS, command, show, spread
 from engine.study.replay import Row
 from engine.study.run import draw_curves
 
-STRATEGIES = ("default", "random", "local-mi", "all-labels")
+STRATEGIES = ("default", "random", "local-mi", "local-entropy", "all-labels")
 CURVES = Path(__file__).parents[1] / "docs" / "images" / "study.png"
 
 
@@ -27,7 +27,7 @@ def run(_: Path) -> None:
             f"seed {seed}: random's AP50 at {goal['tiles']} tiles and {goal['boxes']} boxes",
             f"default holds it from {reached}",
         )
-    draw_curves(rows, CURVES)
+    draw_curves([row for row in rows if row["strategy"] != "local-entropy"], CURVES)
 
 
 def study(names: Sequence[str], seeds: Sequence[int], *options: object) -> list[Row]:

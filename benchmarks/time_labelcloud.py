@@ -7,6 +7,8 @@ from importlib import import_module
 from statistics import median
 
 app = import_module("PyQt5.QtWidgets").QApplication([])
+# It opens with a dialog.
+import_module("PyQt5.QtCore").QTimer.singleShot(0, lambda: app.activeModalWidget().accept())
 control = import_module("labelCloud.control.controller").Controller()
 window = import_module("labelCloud.view.gui").GUI(control)
 window.gl_widget.setFixedSize(950, 850)

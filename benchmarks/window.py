@@ -135,7 +135,7 @@ def _dragging(driver: Driver) -> float:
 def _launch(*words: str) -> float:
     started = time.perf_counter()
     with subprocess.Popen([COMMAND, *words]) as process:
-        search = ["xdotool", "search", "--onlyvisible", "--pid", str(process.pid), "--name", ""]
+        search = f"xdotool search --all --onlyvisible --pid {process.pid} --name Labeler".split()
         while subprocess.run(search, capture_output=True).returncode and process.poll() is None:
             time.sleep(0.03)
         process.terminate()
@@ -156,7 +156,7 @@ def _labelcloud(folder: Path, inner: list[int]) -> tuple[float, float] | None:
             write_pcd(clouds / f"{number}.pcd", np.column_stack(columns))
     script = Path(__file__).with_name("time_labelcloud.py")
     printed = subprocess.check_output(
-        [python, script], cwd=clouds.parent, stderr=subprocess.DEVNULL
+        [python, script], cwd=clouds.parent, stderr=subprocess.DEVNULL, timeout=300
     )
     return json.loads(printed.splitlines()[-1])
 

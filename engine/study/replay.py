@@ -30,7 +30,7 @@ CONDITIONS = {
 }
 SHARES = (0.01, 0.02, 0.035, 0.05, 0.08, 0.115, 0.15, 0.25)
 RANDOM_START = 0.05
-ROUND_STEPS = 1500
+ROUND_STEPS = 600
 
 Row = dict[str, Any]
 

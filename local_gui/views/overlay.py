@@ -79,9 +79,9 @@ def paint_boxes(painter: QPainter, camera: Camera, boxes: Sequence[Drawn]) -> No
 
 def _paint_box(painter: QPainter, camera: Camera, drawn: Drawn, pixels: np.ndarray) -> None:
     box, colour, _, style, selected = drawn
-    width, solid = 2.6 if selected else 1.5, style == Qt.PenStyle.SolidLine
+    width, solid = 2.6 if selected else 1.8, style == Qt.PenStyle.SolidLine
     # A dark line beneath, or the passes would close the gaps between dashes.
-    _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2 * solid))
+    _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2))
     pen = QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
     _wireframe(painter, camera, pixels, pen, fill=solid * (0.3 if selected else 0.14))
     # A chevron on the roof points to the front.

@@ -113,8 +113,11 @@ class TileView(BoxView):
             painter.drawImage(0, 0, image)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             overlay.paint_core(painter, self.camera, self._outline)
-            overlay.paint_passes(painter, self.camera, self.spotlit or passes, self.hidden_passes)
+            if not self.spotlit:
+                overlay.paint_passes(painter, self.camera, passes, self.hidden_passes)
             self._paint_boxes(painter)
+            if self.spotlit:
+                overlay.paint_passes(painter, self.camera, self.spotlit, self.hidden_passes)
             if self.drag:
                 self.drag.paint(painter)
             paint_legend(painter, self.camera, self.colouring, self.space.ceiling)
