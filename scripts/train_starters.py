@@ -4,6 +4,7 @@ usage: python scripts/train_starters.py objects|crowns [--steps N]
 """
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ from engine.cli.terminal import TerminalProgress
 from engine.detector.training import train
 from engine.detector.warm_start import scratch, starter_name
 from engine.detector.weights import save_model
+from engine.formats.clouds.cloud import Chunk, Cloud
 from engine.project.cloud_import import import_clouds
 from engine.project.label_import import add_labels
 from engine.project.project import Project
@@ -28,6 +30,16 @@ STEPS = {"objects": 20_000, "crowns": 6_000}
 SETTINGS = Settings(sampling=Sampling("augmentation"))  # which trains with no dropout
 
 
+def _shapes_only(cloud: Cloud) -> Cloud:
+    """Simulated colours would teach nothing true."""
+
+    def chunks() -> Iterator[Chunk]:
+        for chunk in cloud.chunks():
+            yield replace(chunk, attributes={"classification": chunk.attributes["classification"]})
+
+    return replace(cloud, chunks=chunks)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=DENSITIES)
@@ -39,7 +51,7 @@ def main() -> None:
         for seed, density in enumerate(DENSITIES[arguments.kind], FIRST_SEED):
             mix = FOREST._replace(trees=FOREST.trees * (1 + seed % 3) / 2) if crowns else TOWN
             survey, scene = simulate(seed, SIDE, SIDE, density, mix), str(seed)
-            import_clouds(project, [survey.cloud], scene_name=scene)
+            import_clouds(project, [_shapes_only(survey.cloud)], scene_name=scene)
             records += [replace(r, scene=scene) for r in (survey.trees if crowns else survey.boxes)]
         add_labels(project, {Path("simulated"): records}, None, complete=True)
         budget = Training(steps=arguments.steps or STEPS[arguments.kind])

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import laspy
 import numpy as np
 import pytest
 
@@ -9,8 +10,9 @@ from engine.geometry.overlap import overlaps
 from engine.project import edits
 from engine.project.class_edits import delete_class, merge_class
 from engine.project.project import Project
+from engine.synthetic.landscape import FOREST
 from tests.judging import ap50
-from tests.samples import HEADER, boxes_in, read_rows, write_lines
+from tests.samples import HEADER, boxes_in, read_rows, write_las, write_lines, write_survey
 
 
 def detect_unseen(cli, project, town, name="found.csv"):
@@ -130,3 +132,18 @@ def test_a_damaged_model_is_named_and_retraining_cures_it(cli, trained, tmp_path
     assert "Retrain" in cli.refusal("detect", trained, "-o", tmp_path / "found.csv")
     cli("train", trained, "--steps", 2)
     cli("detect", trained, "-o", tmp_path / "found.csv")
+
+
+@pytest.mark.parametrize("backbone", [*filter(settings.is_available, settings.BACKBONES)])
+def test_crowns_are_boxed_along_the_axes_with_or_without_colour(cli, tmp_path, backbone):
+    write_survey(tmp_path, "wood", 4, 64, FOREST._replace(trees=120))
+    cli("import", tmp_path / "p", tmp_path / "wood.laz")
+    cli("import-labels", tmp_path / "p", tmp_path / "wood.csv", "--complete")
+    cli("train", tmp_path / "p", "--steps", 70, "--backbone", backbone)
+    bare = write_las(tmp_path / "bare.laz", laspy.read(tmp_path / "wood.laz").xyz)
+    for cloud in (tmp_path / "wood.laz", bare):
+        cli("detect", tmp_path / "p", cloud, "-o", tmp_path / "found.csv", "--force")
+        assert ap50(tmp_path / "wood.csv", tmp_path / "found.csv") > (
+            0.5 if backbone == "pillar" else 0.2
+        )
+        assert not boxes_in(tmp_path / "found.csv")[:, 6].any()

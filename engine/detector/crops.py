@@ -13,12 +13,14 @@ from engine.detector.examples import UNSURE, Examples
 from engine.detector.pasting import cut_out, paste
 from engine.detector.spec import Spec, Symmetry
 from engine.geometry.box import reach
+from engine.survey.appearance import APPEARANCE
 from engine.survey.scene import Area, Scene
 from engine.survey.store import Cell
 
 CROP_CELLS = 64
 NEAR_OBJECT_SHARE = 0.6
 SCALE_JITTER = 0.1
+UNRECORDED_SHARE = 0.12
 CLUTTER_TRIES = 24
 PASTED_OBJECTS = 3
 CACHED_POINTS = 25_000_000
@@ -116,11 +118,15 @@ class CropSampler:
     ) -> np.ndarray:
         # Thinning prepares the model for sparser parts of the survey.
         kept = 1.0 if self.rng.random() < 0.4 else self.rng.uniform(0.3, 1.0)
-        parts = [np.zeros((0, 3), np.float32)]
+        parts = [np.zeros((0, 3 + APPEARANCE * self.spec.appearance), np.float32)]
         for cell in scene.cells_in(Area.around(centre[0], centre[1], self.radius)):
             x, y = centre - scene.core(cell)[:2]
             parts.append(_cut(self.heights(scene.id, cell), x, y, matrix, stretch, self.side))
         points = np.concatenate(parts)
+        if self.spec.appearance:
+            # Other clouds may lack colour or intensity.
+            has_colour, has_intensity = self.rng.random(2) > UNRECORDED_SHARE
+            points[:, 3:] *= (has_colour, has_colour, has_intensity)
         return points.compress(self.rng.random(len(points), np.float32) < kept, axis=0)
 
     def _known(self, scene: Scene, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -138,7 +144,7 @@ class CropSampler:
         return np.array(table)[columns - west, rows - south]
 
     def _read_heights(self, scene: int, cell: Cell) -> np.ndarray:
-        return self.examples.scenes[scene].tile_heights(cell)
+        return self.examples.scenes[scene].tile_heights(cell, self.spec.appearance)
 
     def _point_count(self, scene: int, cell: Cell) -> int:
         return sum(run.length for run in self.examples.scenes[scene].runs[cell])
@@ -157,7 +163,7 @@ def _square_to_axes(boxes: np.ndarray, chosen: np.ndarray) -> None:
 def _cut(
     points: np.ndarray, x: float, y: float, matrix: np.ndarray, stretch: float, side: float
 ) -> np.ndarray:
-    result = np.empty((len(points), 3), np.float32)
+    result = np.empty_like(points)
     xx, xy, yx, yy = matrix[0, 0], matrix[0, 1], matrix[1, 0], matrix[1, 1]
     count = 0
     for k in range(len(points)):
@@ -165,5 +171,7 @@ def _cut(
         u, v = xx * east + xy * north + side / 2, yx * east + yy * north + side / 2
         if 0 <= u < side and 0 <= v < side:
             result[count, 0], result[count, 1], result[count, 2] = u, v, points[k, 2] * stretch
+            for column in range(3, points.shape[1]):
+                result[count, column] = points[k, column]
             count += 1
     return result[:count]

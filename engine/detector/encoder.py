@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.detector.grouping import FEATURES, Grouped
+from engine.survey.appearance import APPEARANCE
 
 ENCODED = 16
 
@@ -28,9 +29,9 @@ class _GroupMax(torch.autograd.Function):
 
 
 class Encoder(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, appearance: bool) -> None:
         super().__init__()
-        self.linear = nn.Linear(FEATURES, ENCODED, bias=False)
+        self.linear = nn.Linear(FEATURES + APPEARANCE * appearance, ENCODED, bias=False)
         self.norm = nn.BatchNorm1d(ENCODED)
 
     def forward(self, grouped: Grouped, device: torch.device) -> Tensor:

@@ -1,11 +1,11 @@
 """What the detector learns from: a snapshot of the finished ground and the boxes on it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from engine.survey.scene import Area, Scene
+from engine.survey.scene import Area, Patch, Scene
 from engine.survey.store import Cell
 
 UNSURE = -1
@@ -23,14 +23,16 @@ class Examples:
 
     def spacing(self) -> float:
         """The usual distance between the points around the labels."""
-        chosen = np.flatnonzero(self.classes != UNSURE)
-        patches = (
-            self.scenes[self.box_scenes[index]].read(
-                Area.around(self.boxes[index, 0], self.boxes[index, 1], 5)
-            )
-            for index in chosen[:: len(chosen) // 16 + 1]
-        )
-        return float(np.median([patch.spacing() for patch in patches]))
+        return float(np.median([patch.spacing() for patch in self._patches()]))
+
+    def has_appearance(self) -> bool:
+        return any(p.points[name].any() for p in self._patches() for name in ("green", "intensity"))
 
     def of_class(self, index: int) -> np.ndarray:
         return self.boxes[self.classes == index]
+
+    def _patches(self) -> Iterator[Patch]:
+        chosen = np.flatnonzero(self.classes != UNSURE)
+        for index in chosen[:: len(chosen) // 16 + 1]:
+            x, y = self.boxes[index, :2]
+            yield self.scenes[self.box_scenes[index]].read(Area.around(x, y, 5))

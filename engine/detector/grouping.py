@@ -8,13 +8,13 @@ from numba import njit
 
 from engine.detector.spec import SLICES, Spec
 
-# A point's height, shared between the two nearest of the slices' edges; then these:
+# A point's height, shared between the two nearest slice edges; then these; then its appearance.
 ABOVE_CEILING, HEIGHT, OFFSET_X, OFFSET_Y, FEATURES = range(SLICES + 1, SLICES + 6)
 FLOOR = -1.0
 
 
 class Grouped(NamedTuple):
-    features: np.ndarray  # (points, FEATURES)
+    features: np.ndarray  # a row for each point
     groups: np.ndarray  # (points,), each point's pillar or voxel
     group_count: int
     shape: tuple[int, int, int]  # samples, cells along x, cells along y
@@ -33,7 +33,7 @@ def pillarise(samples: Sequence[np.ndarray], shape: Sequence[int], spec: Spec) -
 
 @njit(cache=True, nogil=True)
 def point_features(points: np.ndarray, cell: float, ceiling: float) -> np.ndarray:
-    features = np.zeros((len(points), FEATURES), np.float32)
+    features = np.zeros((len(points), FEATURES + points.shape[1] - 3), np.float32)
     for k in range(len(points)):
         height = min(max(points[k, 2], 0.0) / ceiling, 1.0)
         level = int(height * SLICES)
@@ -44,6 +44,8 @@ def point_features(points: np.ndarray, cell: float, ceiling: float) -> np.ndarra
             features[k, ABOVE_CEILING] = 1
         u, v = points[k, 0] / cell, points[k, 1] / cell
         features[k, HEIGHT] = height
+        for column in range(3, points.shape[1]):
+            features[k, FEATURES + column - 3] = points[k, column]
         features[k, OFFSET_X], features[k, OFFSET_Y] = u - int(u) - 0.5, v - int(v) - 0.5
     return features
 
@@ -54,7 +56,7 @@ def _slice_tops(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The top point of each slice of each pillar: alike at any density, and bounded in number."""
     slots = np.zeros(columns * rows * (SLICES + 1), np.int32)
-    tops, cells = np.empty((len(points), 3), np.float32), np.empty(len(points), np.int64)
+    tops, cells = np.empty_like(points), np.empty(len(points), np.int64)
     count = 0
     for k in range(len(points)):
         u, v, height = points[k, 0] / cell, points[k, 1] / cell, points[k, 2]
@@ -68,5 +70,7 @@ def _slice_tops(
         elif height <= tops[slots[slot] - 1, 2]:
             continue
         n = slots[slot] - 1
-        tops[n, 0], tops[n, 1], tops[n, 2], cells[n] = points[k, 0], points[k, 1], height, pillar
+        cells[n] = pillar
+        for column in range(points.shape[1]):
+            tops[n, column] = points[k, column]
     return tops[:count], cells[:count]

@@ -89,7 +89,7 @@ def _area_passes(
     seen, pitch = area.grown(max(CONTEXT_CELLS * cell - RIM, 0)), GRID_MULTIPLE * cell
     corner = np.floor(np.divide(seen[:2], pitch)) * pitch
     cells = np.ceil((seen[2:] - corner) / pitch).astype(int) * GRID_MULTIPLE
-    points = scene.heights_from(corner, seen)
+    points = scene.heights_from(corner, seen, members[0].spec.appearance)
     near_points = _near_points(points, cells // STRIDE, cell * STRIDE)
     if not near_points.any():
         return

@@ -96,7 +96,9 @@ def look_at(
         if number == 0 or turned:
             seen = points
             if number > 0:
-                seen = np.column_stack([*turn.apply(points[:, 0], points[:, 1], far), points[:, 2]])
+                seen = np.column_stack(
+                    [*turn.apply(points[:, 0], points[:, 1], far), points[:, 2:]]
+                )
             if number >= len(TURNS):
                 seen = seen[rng.random(len(seen)) < THINNED_SHARE]
             grouped = model.backbone.group([seen], cells[:: -1 if turn.swap else 1], spec)

@@ -30,7 +30,7 @@ class Detector(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec, self._drops_early = spec, spec.source == "encoder-dropout"
-        self.encoder = Encoder()
+        self.encoder = Encoder(spec.appearance)
         self.backbone = _backbone(spec.backbone)
         anchors = len(spec.anchors)
         self.classifier = nn.Linear(CHANNELS, anchors * (spec.classes + 1))

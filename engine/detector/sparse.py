@@ -36,7 +36,9 @@ def voxelise(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The points kept, the voxel of each, and each voxel's x, y and z. The grid starts at 0."""
     extent = np.multiply(size, shape).tolist()
-    voxeliser = PointToVoxel(list(size), [0, 0, 0, *extent], 3, max(len(points), 1), per_voxel)
+    voxeliser = PointToVoxel(
+        list(size), [0, 0, 0, *extent], points.shape[1], max(len(points), 1), per_voxel
+    )
     voxels, zyx, counts = (part.numpy() for part in voxeliser(torch.from_numpy(points)))
     filled = np.arange(per_voxel) < counts[:, None]
     return voxels[filled], np.nonzero(filled)[0], zyx[:, ::-1]

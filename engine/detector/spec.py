@@ -41,6 +41,7 @@ class Spec:
     class_anchors: tuple[int, ...]  # each class's anchor
     source: str  # of the passes that it was trained for
     backbone: str
+    appearance: bool = False  # whether it reads colour and intensity
 
     @property
     def classes(self) -> int:
@@ -90,6 +91,8 @@ def spec_for(examples: Examples, settings: Settings) -> Spec:
         tuple(class_anchors),
         settings.sampling.source,
         settings.backbone,
+        # Shape alone carries best to other surveys, but it can't part crowns that touch.
+        all(a.symmetry == Symmetry.UNTURNED for a in anchors) and examples.has_appearance(),
     )
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn import functional
 
-from engine.detector.grouping import ABOVE_CEILING, HEIGHT, point_features
+from engine.detector.grouping import ABOVE_CEILING, FEATURES, HEIGHT, point_features
 from engine.detector.network import Detector
 from engine.detector.spec import SLICES, Anchor, Spec, Symmetry, footprint_likeness
 from engine.detector.weights import load_model
@@ -64,16 +65,17 @@ def inherit(model: Detector, donor: Donor, member: int) -> None:
     parent = donor.members[member % len(donor.members)]
     new, old = model.spec, parent.spec
     model.backbone.load_state_dict(parent.backbone.state_dict())
-    model.encoder.load_state_dict(parent.encoder.state_dict())
+    model.encoder.norm.load_state_dict(parent.encoder.norm.state_dict())
+    weight, old_weight = model.encoder.linear.weight, parent.encoder.linear.weight
+    # Either of the two may read appearance, which comes last.
+    weight[:] = functional.pad(old_weight, (0, weight.shape[1] - old_weight.shape[1]))
 
     # The encoder is linear in height between slice edges, so it can be read off at the new ones.
     heights = np.append(np.linspace(0, 0.999 * new.ceiling, SLICES + 1), 1e6) / donor.stretch
     probes = np.column_stack([np.full((len(heights), 2), old.cell / 2), heights]).astype(np.float32)
-    responses = parent.encoder.linear(
-        torch.from_numpy(point_features(probes, old.cell, old.ceiling))
-    )
-    model.encoder.linear.weight[:, : ABOVE_CEILING + 1] = responses.T
-    model.encoder.linear.weight[:, HEIGHT] = 0
+    features = torch.from_numpy(point_features(probes, old.cell, old.ceiling))
+    weight[:, : ABOVE_CEILING + 1] = old_weight[:, :FEATURES] @ features.T
+    weight[:, HEIGHT] = 0
 
     for index in range(len(new.anchors)):
         _inherit_anchor(model, parent, donor.classes, index)

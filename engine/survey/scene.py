@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from engine.geometry.box import Box
+from engine.survey.appearance import APPEARANCE, appearance_of
 from engine.survey.coordinates import CoordinateSystem
 from engine.survey.store import ArrayFolder, Cell, Run, join, take
 
@@ -125,20 +126,25 @@ class Scene:
         parts = [self.run_points(run) for run in self.runs[cell]]
         return parts[0] if len(parts) == 1 else join(parts)
 
-    def tile_heights(self, cell: Cell) -> np.ndarray:
+    def tile_heights(self, cell: Cell, appearance: bool = False) -> np.ndarray:
         core = self.core(cell)
-        return self.heights_from(np.array(core[:2]), core.grown(1), [cell])
+        return self.heights_from(np.array(core[:2]), core.grown(1), appearance, [cell])
 
     def heights_from(
-        self, origin: np.ndarray, area: Area, cells: Iterable[Cell] = ()
+        self, origin: np.ndarray, area: Area, appearance: bool = False, cells: Iterable[Cell] = ()
     ) -> np.ndarray:
-        """Shape (n, 3), float32: the area's points, by x and y from `origin`, and height."""
+        """A float32 row for each point in the area: x and y from `origin`, and height.
+
+        With `appearance`, the columns of `appearance_of` follow.
+        """
         runs = [(cell, run) for cell in cells or self.cells_in(area) for run in self.runs[cell]]
-        result, count = np.empty((sum(run.length for _, run in runs), 3), np.float32), 0
+        shape = sum(run.length for _, run in runs), 3 + APPEARANCE * appearance
+        result, count = np.empty(shape, np.float32), 0
         bounds = np.subtract(area, np.tile(origin, 2))
         for cell, run in runs:
-            shift, terrain = self.core(cell)[:2] - origin, self._raster(cell)
-            count += _above_ground(self.run_points(run), *terrain, shift, bounds, result[count:])
+            points, shift = self.run_points(run), self.core(cell)[:2] - origin
+            more = appearance_of(points) if appearance else np.zeros((len(points), 0), np.float32)
+            count += _above_ground(points, more, *self._raster(cell), shift, bounds, result[count:])
         return result[:count]
 
     def estimate_points(self, area: Area) -> int:
@@ -223,6 +229,7 @@ def _levels(raster: np.ndarray, per_metre: float, x: np.ndarray, y: np.ndarray) 
 @njit(cache=True, nogil=True)
 def _above_ground(
     points: np.ndarray,
+    more: np.ndarray,
     raster: np.ndarray,
     per_metre: float,
     shift: np.ndarray,
@@ -230,10 +237,12 @@ def _above_ground(
     result: np.ndarray,
 ) -> int:
     count, (west, south, east, north) = 0, bounds
-    for point in points:
+    for k, point in enumerate(points):
         x, y = point.x + shift[0], point.y + shift[1]
         if west <= x < east and south <= y < north:
             height = point.z - _level(raster, per_metre, point.x, point.y)
             result[count, 0], result[count, 1], result[count, 2] = x, y, height
+            for column in range(more.shape[1]):
+                result[count, 3 + column] = more[k, column]
             count += 1
     return count
