@@ -13,7 +13,7 @@ test: test-libraries .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(XVFB) $(BIN)/pytest
+	$(XVFB) $(BIN)/pytest --numprocesses 2 --dist loadgroup
 	$(XVFB) sh scripts/check-wheel.sh $(BIN)/python
 
 bench: test-libraries .venv/dev

@@ -79,7 +79,7 @@ class MainWindow(QMainWindow):
 
     def changeEvent(self, event: QEvent) -> None:
         # The analyst may have been away running a command on the project.
-        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.bench:
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
             self.reload()
         super().changeEvent(event)
 

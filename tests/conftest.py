@@ -13,6 +13,14 @@ SHARED = Path(__file__).parents[2] / "shared"
 COMMAND = str(Path(sys.executable).with_name("local-labeler"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Windows would take the focus from each other, so one process opens them all."""
+    for item in items:
+        if item.path.parent.name == "window" or "killed_while_editing" in item.name:
+            item.add_marker(pytest.mark.xdist_group("screen"))
+
+
 class Result(NamedTuple):
     status: int
     out: str

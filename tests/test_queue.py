@@ -8,6 +8,7 @@ import pytest
 from engine import rounds
 from engine.cli.terminal import TerminalProgress
 from engine.project import edits
+from engine.project.class_edits import delete_class
 from engine.project.project import Project
 from engine.selection.inspection import inspect
 from engine.selection.second_look import second_look
@@ -39,6 +40,16 @@ def test_find_leads_to_the_tiles_that_hold_the_class(cli, trained, town):
     first = cli.json("queue", trained, "--find", "Van")[0]
     assert (first["x_m"] // 32, first["y_m"] // 32) in holding
     assert "no model has learned" in cli.refusal("queue", trained, "--find", "yeti")
+
+
+def test_a_search_ends_when_its_class_is_removed(cli, trained):
+    cli("queue", trained, "--find", "van", "--keep")
+    with Project(trained) as project:
+        edits.apply(
+            project, delete_class(project, project.classes()[project.settings().scoring.find])
+        )
+    cli("train", trained, "--steps", 2)
+    assert cli.json("queue", trained)[0]["score"] == 1
 
 
 def test_check_tiles_and_exploration_are_mixed_in_and_every_tile_has_a_reason(cli, trained):

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -202,7 +203,10 @@ class Project:
         return select(self.db, kind, where, *values)
 
     def settings(self) -> Settings:
-        return Settings.from_json(self.db.value("SELECT settings FROM project"))
+        stored = Settings.from_json(self.db.value("SELECT settings FROM project"))
+        if stored.scoring.find is None or self.recent_labels(stored.scoring.find, 1):
+            return stored
+        return replace(stored, scoring=replace(stored.scoring, find=None))  # the class has gone
 
     def rounds(self) -> list[Round]:
         return self._rounds("")
