@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -16,6 +16,13 @@ from local_gui.main_window import MainWindow
 VIEW = (950, 850)
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 CTRL = Qt.KeyboardModifier.ControlModifier
+
+
+def wait(milliseconds: int) -> None:
+    """QTest's own wait would hold Python's lock, and starve a round."""
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
 
 
 class Driver:
@@ -42,7 +49,7 @@ class Driver:
     def settle(self) -> None:
         QApplication.processEvents()
         while not self.view.picture.is_complete:
-            QTest.qWait(5)
+            wait(5)
 
     def open_at(self, x: float, y: float) -> None:
         [cell] = cells_of(np.array([[x, y]]), self.space.project.tile_size)

@@ -8,10 +8,9 @@ from pathlib import Path
 import laspy
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
 
 from benchmarks.common import command, seconds_of, show
-from benchmarks.driver import Driver
+from benchmarks.driver import Driver, wait
 from engine.formats.clouds.cloud import CHUNK_POINTS
 from engine.formats.labels.box_csv import write_boxes
 from engine.formats.labels.records import BoxRecord
@@ -54,7 +53,7 @@ def _measure(folder: Path, columns: int, rows: int) -> None:
         started = time.perf_counter()
         driver.press(Qt.Key.Key_F5)
         while not driver.space.latest:
-            QTest.qWait(50)
+            wait(50)
         scored = sum(tile.score is not None for tile in driver.space.queue)
         show(
             "F5 to a reordered queue",

@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from benchmarks.common import COMMAND, anonymous_kilobytes, command, seconds_of, show
-from benchmarks.driver import CTRL, LEFT, NO_KEY, Driver
+from benchmarks.driver import CTRL, LEFT, NO_KEY, Driver, wait
 from engine.formats.clouds.pcd import write_pcd
 from engine.project.cloud_import import import_clouds
 from engine.project.project import Project
@@ -63,7 +63,7 @@ def _with_the_demo(folder: Path) -> None:
         show("memory over 500 tile changes", f"{memory[99]:.0f} MB to {memory[-1]:.0f} MB")
         driver.settle()
         started = time.process_time()
-        _idle(3000)
+        wait(3000)
         show("CPU while idle", f"{(time.process_time() - started) / 3:.1%}")
 
         driver.press(Qt.Key.Key_F5)
@@ -80,12 +80,6 @@ def _with_the_demo(folder: Path) -> None:
             f"{time.perf_counter() - started:.0f} s",
             f"{steps} steps",
         )
-
-
-def _idle(milliseconds: int) -> None:
-    loop = QEventLoop()
-    QTimer.singleShot(milliseconds, loop.quit)
-    loop.exec()
 
 
 def _survey(folder: Path, points: int) -> tuple[Path, list[int]]:
