@@ -136,18 +136,23 @@ def test_a_stopped_detection_resumes_to_the_same_result(cli, trained, tmp_path, 
     from engine.detector import inference
 
     cli("detect", trained, "-o", tmp_path / "whole.csv")
-    merged_boxes, calls = inference.merged_boxes, []
+    merged_boxes, scenes = inference.merged_boxes, []
 
-    def counting(*arguments):
-        calls.append(tuple(arguments[-1].cells))
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return merged_boxes(*arguments)
+    def stopping_in(name):
+        def work(*arguments):
+            scenes.append(arguments[-1].scene.name)
+            if arguments[-1].scene.name == name:
+                raise KeyboardInterrupt
+            return merged_boxes(*arguments)
 
-    monkeypatch.setattr(inference, "merged_boxes", counting)
+        return work
+
+    monkeypatch.setattr(inference, "merged_boxes", stopping_in("unseen"))
     assert cli.attempt("detect", trained, "-o", tmp_path / "parts.csv").status == 130
     assert not (tmp_path / "parts.csv").exists()
+    scenes.clear()
+    monkeypatch.setattr(inference, "merged_boxes", stopping_in(None))
     cli("detect", trained, "-o", tmp_path / "parts.csv")
-    assert calls[3] == calls[2] != calls[0]
+    assert set(scenes) == {"unseen"}
     assert (tmp_path / "parts.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
     assert not list(tmp_path.glob(".*"))

@@ -8,7 +8,6 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
-from local_gui.pages.survey_map import DONE
 from local_gui.views.colours import BACKGROUND
 from tests.conftest import COMMAND
 from tests.samples import CAR, HEADER, box_line, field, write_las, write_lines
@@ -137,7 +136,8 @@ def test_the_map_shows_states_and_a_click_opens_a_tile(analyst):
         canvas.mapFromScene(canvas.getViewBox().mapViewToScene(QPointF(x, 0.5))) for x in (0.5, 1.5)
     )
     pixels = analyst.screen(canvas)
-    assert [count_of(DONE, pixels[at.y(), at.x()], 45) for at in (done, waiting)] == [1, 0]
+    blueness = pixels[..., 2] - pixels[..., 0]
+    assert blueness[done.y(), done.x()] > 80 > 10 > blueness[waiting.y(), waiting.x()]
     QTest.mouseClick(canvas.viewport(), LEFT, pos=done)
     assert (analyst.space.tile.id, analyst.view.isVisible()) == (first, True)
 
