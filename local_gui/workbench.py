@@ -14,7 +14,6 @@ from PySide6.QtWidgets import (
 )
 
 from engine.project.records import Label, Proposal
-from engine.survey.scene import cells_of
 from local_gui.actions import Actions
 from local_gui.model_jobs import ModelJobs
 from local_gui.pages.charts import Charts
@@ -101,8 +100,7 @@ class Workbench(QWidget):
 
     def show_label(self, label: Label) -> None:
         scene = self.space.project.scenes()[label.scene]
-        [cell] = cells_of(np.array([label.box]), scene.tile_size)
-        place = label.scene, cell if cell in scene.runs else scene.nearest_cell(np.array(label.box))
+        place = label.scene, scene.nearest_cell(np.array(label.box))
         self.space.open_tile(next(t.id for t in self.space.tiles.values() if t.place == place))
         self.space.select([label])
         self.view.fly_to(label.box)

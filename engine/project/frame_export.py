@@ -75,11 +75,8 @@ def _plans(
         tiles.setdefault(tile.scene, []).append(tile)
     for key, scene in project.scenes().items():
         boxed: dict[Cell, list[BoxRecord]] = {}
-        boxes = as_array(record.box for record in by_scene[key])
-        for record, box, cell in zip(by_scene[key], boxes, scene.cells_of(boxes), strict=True):
-            boxed.setdefault(cell if cell in scene.runs else scene.nearest_cell(box), []).append(
-                record
-            )
+        for record in by_scene[key]:
+            boxed.setdefault(scene.nearest_cell(np.array(record.box)), []).append(record)
         wanted = [t for t in tiles[key] if t.cell in boxed or t.state is TileState.DONE]
         if not _is_sensor_frame(scene):
             yield from ((f"{tile.id:06}", scene, [tile], boxed) for tile in wanted)

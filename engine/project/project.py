@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from engine.errors import LabelerError
@@ -186,6 +187,11 @@ class Project:
 
     def class_counts(self) -> dict[int, int]:
         return dict(self.db.rows("SELECT class_id, count(*) FROM labels GROUP BY class_id"))
+
+    def counts_for(self, record: Round) -> np.ndarray:
+        """The labels that each of the model's classes has now, in the model's order."""
+        counts = self.class_counts()
+        return np.array([counts.get(key, 0) for key in record.class_ids])
 
     def labels(self) -> list[Label]:
         return self.select(Label)

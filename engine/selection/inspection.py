@@ -29,7 +29,7 @@ def inspect(project: Project, record: Round, tile: Tile) -> list[Doubted]:
     objects = find_objects(found, record.sampling.passes)
     sets, own = objects.sets, np.flatnonzero(owners[objects.sets.seeds] == 0)
     values = _values(project, record, found, objects)
-    boxes, chances = sets.mean(sets.boxes), objects.presence[:, None] * objects.classes
+    boxes, chances = sets.mean(sets.boxes), objects.chances
     spreads = np.sqrt(sets.mean((sets.boxes - boxes[:, None]) ** 2)[:, :6].sum(axis=1))
     return [
         Doubted(
@@ -55,7 +55,4 @@ def _values(project: Project, record: Round, found: Detections, objects: Objects
         terms = tile_terms(found, owners, len(sets.seeds), record.sampling.passes, scoring)
         maxima = results.ranking_weights(project)
         return combine(terms, maxima if len(maxima) == 2 else np.ones(2), scoring)
-    counts = project.class_counts()
-    return lessons_of(objects) @ class_weights(
-        np.array([counts.get(k, 0) for k in record.class_ids])
-    )
+    return lessons_of(objects) @ class_weights(project.counts_for(record))

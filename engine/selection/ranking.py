@@ -57,8 +57,7 @@ def rank(project: Project, scoring: Scoring) -> Ranking:
 
 
 def _rank_pool(project: Project, record: Round, pool: list[Tile], scoring: Scoring) -> Ranking:
-    labelled = project.class_counts()
-    counts = np.array([labelled.get(key, 0) for key in record.class_ids])
+    counts = project.counts_for(record)
     published = scoring.find is None and scoring.metric not in ("default", "random")
     outlooks, terms, passes = [], [], record.sampling.passes
     for chunk in _chunks(pool):

@@ -40,7 +40,7 @@ def lessons_of(objects: Objects) -> np.ndarray:
 
 def outlook(objects: Objects, owners: np.ndarray, tiles: int, counts: np.ndarray) -> Outlook:
     """`owners` gives each object's tile, and `counts` the labels that each class has."""
-    chances = objects.presence[:, None] * objects.classes
+    chances = objects.chances
     rarity = objects.classes @ (counts < RARE_SHARE * counts.max())
     motives = np.column_stack([objects.doubts, 0.8 * rarity, np.full(len(rarity), 0.2)])
     motives *= (chances @ class_weights(counts))[:, None]

@@ -10,7 +10,7 @@ from engine.survey.store import Cell
 
 BLOCK_CELLS = 384  # of the network's grid: small enough to stay in the CPU's cache
 RIM = 2.0  # metres beyond a tile in which an object may still be another pass's match
-CONTEXT_CELLS = 48  # no less than the network reads around a block
+MARGIN_CELLS = 48  # no less than the network reads around a block
 
 Place = tuple[int, Cell]  # a scene's id, and a cell of its grid
 
@@ -37,7 +37,7 @@ class Blocks:
     def __init__(
         self, scenes: Mapping[int, Scene], places: Iterable[Place], cell_size: float
     ) -> None:
-        self._scenes, self._margin = scenes, CONTEXT_CELLS * cell_size + RIM
+        self._scenes, self._margin = scenes, MARGIN_CELLS * cell_size + RIM
         self._groups: dict[tuple[int, int, int], list[Cell]] = {}
         for key, (column, row) in places:
             span = max(round(BLOCK_CELLS * cell_size / scenes[key].tile_size), 1)

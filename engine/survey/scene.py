@@ -122,8 +122,8 @@ class Scene:
     def run_points(self, run: Run) -> np.ndarray:
         return self.folder.array(run.file)[run.start : run.start + run.length]
 
-    def tile_points(self, cell: Cell) -> np.ndarray:
-        parts = [self.run_points(run) for run in self.runs[cell]]
+    def tile_points(self, cell: Cell, chosen: slice = slice(None)) -> np.ndarray:
+        parts = [self.run_points(run)[chosen] for run in self.runs[cell]]
         return parts[0] if len(parts) == 1 else join(parts)
 
     def tile_heights(self, cell: Cell, appearance: bool = False) -> np.ndarray:
@@ -158,8 +158,7 @@ class Scene:
     def read(self, area: Area, chosen: slice = slice(None)) -> Patch:
         parts, heights = [], [np.zeros(0, np.float32)]
         for cell in self.cells_in(area):
-            runs, core = [self.run_points(run)[chosen] for run in self.runs[cell]], self.core(cell)
-            points = runs[0] if len(runs) == 1 else join(runs)
+            points, core = self.tile_points(cell, chosen), self.core(cell)
             east, north = core.west - area.west, core.south - area.south
             local = Area(-east, -north, area.east - core.west, area.north - core.south)
             points = take(points, local.holds(points["x"], points["y"]))
@@ -191,6 +190,9 @@ class Scene:
         return self.stand(after, clearance=before.z - self.stand(before).z)
 
     def nearest_cell(self, xy: np.ndarray) -> Cell:
+        """The tile that holds the position, or off the survey the nearest one."""
+        if (cell := self.cells_of(xy[None])[0]) in self.terrain:
+            return cell
         around = Area.around(xy[0], xy[1], 2 * self.tile_size)
         centre = (xy[:2] / self.tile_size - 0.5).tolist()
         return min(list(self.cells_in(around)) or self.terrain, key=lambda c: math.dist(c, centre))

@@ -19,6 +19,11 @@ class Objects:
     classes: np.ndarray  # (n, classes), if something is
     doubts: np.ndarray  # (n, 3), in the order of DOUBTS
 
+    @property
+    def chances(self) -> np.ndarray:
+        """Shape (n, classes): that an object of each class is there."""
+        return self.presence[:, None] * self.classes
+
 
 def find_objects(found: Detections, passes: int) -> Objects:
     sets = match_bsas(found, passes, LOOSE_IOU)

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from engine.selection.inspection import Doubted, inspect
+from engine.uncertainty.detections import Detections
 from local_gui.panels.widgets import Panel, check_box, swatch, text
 from local_gui.views.colours import pass_colour
 from local_gui.views.tile_view import TileView
@@ -21,7 +22,8 @@ class Inspector(Panel):
         self.space, self.view = space, view
         self.objects: list[Doubted] = []
         self.switches: list[QCheckBox] = []
-        self._shown: object = None
+        self._passes: Detections | None = None  # as listed, with these classes
+        self._classes = space.classes
         self.grid, self.empty = QGridLayout(), text(role="hint", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.list = QTreeWidget()
@@ -44,9 +46,9 @@ class Inspector(Panel):
     def _refresh(self) -> None:
         space, tile, contents = self.space, self.space.tile, self.space.contents
         assert tile and contents
-        if self._shown == (wanted := (id(contents.passes), tile.id, list(space.classes.values()))):
+        if contents.passes is self._passes and space.classes == self._classes:
             return
-        self._shown, self._passes = wanted, contents.passes  # held, so that its id isn't reused
+        self._passes, self._classes = contents.passes, space.classes
         seen = space.latest and len(contents.passes)
         self.objects = inspect(space.project, space.latest, tile) if space.latest and seen else []
         self.list.clear()
