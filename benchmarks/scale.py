@@ -102,8 +102,8 @@ def _write_survey(folder: Path, columns: int, rows: int) -> int:
             for record in survey.boxes[:100]:
                 box = record.box._replace(x=record.box.x + i * PATCH, y=record.box.y + j * PATCH)
                 labels.append(BoxRecord(record.class_name, box))
-    write_boxes(folder / "first.csv", survey.boxes, [])
-    write_boxes(folder / "all.csv", labels, [])
+    write_boxes(folder / "first.csv", [survey.boxes], {})
+    write_boxes(folder / "all.csv", [labels], {})
     return len(patch) * columns * rows
 
 

@@ -18,6 +18,10 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
+class ClusterFailed(LabelerError):
+    """The work itself was sound, so what is finished is worth keeping."""
+
+
 class Workers:
     """Threads of this process."""
 
@@ -75,7 +79,7 @@ class _Cluster(Workers):
                 sum(self._client.nthreads().values()) or 1,
             )
         except (CancelledError, KilledWorker, OSError, ImportError) as error:
-            raise LabelerError(f"{self._address}: the cluster failed: {error}") from error
+            raise ClusterFailed(f"{self._address}: the cluster failed: {error}") from error
 
 
 @contextmanager

@@ -1,27 +1,29 @@
 """The current model's boxes for a project's own clouds or for others, and how good they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from engine.cluster import HERE, Workers
+import numpy as np
+
+from engine.cluster import HERE, ClusterFailed, Workers
 from engine.errors import LabelerError
 from engine.evaluation.report import report
 from engine.formats.clouds.cloud import Georeference
-from engine.formats.labels.gis import MEASURES
-from engine.formats.labels.records import BoxRecord
+from engine.formats.clouds.readers import cloud_paths
+from engine.formats.labels.records import MEASURES, BoxRecord, columns_of
 from engine.geometry.box import Box
-from engine.journal import Journal
+from engine.journal import Journal, name_for, workshop
 from engine.prediction import Predictor
 from engine.progress import Progress
 from engine.project.cloud_import import import_clouds
 from engine.project.export import Target, export_boxes
-from engine.project.project import Project
+from engine.project.project import Project, is_project
 from engine.project.records import TileState
 from engine.project.results import require_model
 from engine.settings import Detecting
+from engine.uncertainty.merging import Merged
 
 
 def detect(
@@ -35,29 +37,46 @@ def detect(
 ) -> int:
     """Writes the merged boxes of the passes to `target`, and returns how many there are."""
     record, classes = require_model(project), project.classes()
-    # A cluster's workers must be able to read the points, so those go beside the output.
-    scratch = None if workers is HERE else target.path.parent
-    with _holding(project, clouds, scratch, progress, georeference) as source:
+    predictor, colours = (
+        Predictor(project, record, progress, workers),
+        {c.name: c.colour for c in classes.values()},
+    )
+    names = {
+        index: classes[key].name for index, key in enumerate(record.class_ids) if key in classes
+    }
+    # Beside the output there is room for the clouds, and a cluster's workers can read them.
+    scratch = target.path.with_name(f".{target.path.name}.unfinished-detect")
+    with (
+        workshop(scratch, ClusterFailed) as folder,
+        _holding(project, clouds, folder, progress, georeference) as source,
+    ):
         scenes = source.scenes()
-        places = [(key, cell) for key, scene in scenes.items() for cell in scene.runs]
-        predictor = Predictor(project, record, progress, workers)
-        journal = _journal(target, source, predictor, detecting)
-        found = predictor.boxes(scenes, places, detecting, journal)
-        columns = found.classes, found.boxes, found.frames, found.scores, found.deviations
-        records = [
-            BoxRecord(
-                item.name,
-                Box(*box.tolist()),
-                scenes[frame].name,
-                extra={k: f"{v:.4f}" for k, v in zip(MEASURES, (score, *spread), strict=True)},
-            )
-            for index, box, frame, score, spread in zip(*columns, strict=True)
-            if (item := classes.get(record.class_ids[index]))
-        ]
-        colours = {item.name: item.colour for item in classes.values()}
-        journal.discard()
-        export_boxes(source, records, MEASURES, colours, target, progress)
-    return len(records)
+        systems = [scene.system for scene in scenes.values()]
+        journal = Journal(folder, source.digests(), systems, record.model_file, detecting)
+        batches = (
+            _records(found[found.frames == key], scenes[key].name, names)
+            for found in predictor.all_boxes(scenes, detecting, journal)
+            for key in np.unique(found.frames).tolist()
+        )
+        columns = columns_of(MEASURES, [])
+        return export_boxes(source, batches, columns, colours, target, progress, complete=True)
+
+
+def _records(found: Merged, scene: str, names: Mapping[int, str]) -> list[BoxRecord]:
+    """`names` lacks the classes that have been deleted since the round."""
+    measures = np.column_stack([found.scores, found.deviations]).tolist()
+    return [
+        BoxRecord(
+            names[index],
+            Box(*box),
+            scene,
+            extra={name: f"{value:.4f}" for name, value in zip(MEASURES, values, strict=True)},
+        )
+        for index, box, values in zip(
+            found.classes.tolist(), found.boxes.tolist(), measures, strict=True
+        )
+        if index in names
+    ]
 
 
 def evaluate(
@@ -78,22 +97,11 @@ def evaluate(
     return about | report(trial, names, detecting.sampling.passes)
 
 
-def _journal(
-    target: Target, source: Project, predictor: Predictor, detecting: Detecting
-) -> Journal:
-    job = [
-        source.digests(),
-        [s.system for s in source.scenes().values()],
-        predictor.model_file.name,
-    ]
-    return Journal(target.path.with_name(f".{target.path.name}.unfinished"), f"{job} {detecting}")
-
-
 @contextmanager
 def _holding(
     project: Project,
     clouds: Sequence[Path],
-    scratch: Path | None,
+    scratch: Path,
     progress: Progress,
     georeference: Georeference | None,
 ) -> Iterator[Project]:
@@ -101,10 +109,11 @@ def _holding(
     if not clouds:
         yield project
         return
-    with (
-        TemporaryDirectory(prefix=".local-labeler-", dir=scratch) as folder,
-        Project.create(Path(folder), project.tile_size) as source,
-    ):
-        if failures := import_clouds(source, clouds, progress, None, georeference).failures:
-            raise LabelerError(" ".join(failures))
+    # A stopped detection of the same files has imported some or all of them already.
+    files = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in cloud_paths(clouds)]
+    folder, size = scratch / name_for(files, georeference, project.tile_size), project.tile_size
+    with Project(folder) if is_project(folder) else Project.create(folder, size) as source:
+        report = import_clouds(source, clouds, progress, None, georeference)
+        if report.failures:
+            raise LabelerError(" ".join(report.failures))
         yield source

@@ -12,15 +12,19 @@ from typing import NamedTuple, TypeVar
 from engine.cluster import HERE, Workers
 from engine.errors import LabelerError
 from engine.evaluation.trial import Trial, make_trial
+from engine.geometry.box import reach
 from engine.journal import Journal
 from engine.progress import Progress
 from engine.project import results
 from engine.project.project import Project
 from engine.project.records import Label, Round, Tile
 from engine.settings import Detecting
-from engine.survey.blocks import Block, Blocks, Place
+from engine.survey.blocks import Block, Blocks, Front, Place
 from engine.survey.scene import Scene
 from engine.uncertainty.merging import Merged
+
+BOXES_AT_ONCE = 20_000
+RIVAL_REACH = 4  # in a box's half diagonals: no rival's centre lies farther off
 
 Result = TypeVar("Result")
 
@@ -41,19 +45,32 @@ class Predictor(NamedTuple):
 
         by_place, size = {tile.place: tile for tile in tiles}, self.project.tile_size
         work = partial(passes_by_tile, self.model_file, self.record.sampling, self.record.seed)
-        for found in self._run(work, self.project.scenes(), by_place, "Scoring tiles"):
+        for found in self._run(
+            work, self._blocks(self.project.scenes(), by_place), "Scoring tiles"
+        ):
             yield {
                 by_place[place].id: results.pack_passes(by_place[place], size, detections)
                 for place, detections in found.items()
             }
 
-    def boxes(
-        self,
-        scenes: Mapping[int, Scene],
-        places: Iterable[Place],
-        detecting: Detecting,
-        journal: Journal | None = None,
-    ) -> Merged:
+    def all_boxes(
+        self, scenes: Mapping[int, Scene], detecting: Detecting, journal: Journal
+    ) -> Iterator[Merged]:
+        """The scenes' boxes, a stretch of ground at a time. Blocks in the journal aren't run."""
+        blocks = self._blocks(scenes, ((key, c) for key, s in scenes.items() for c in s.runs))
+        fronts = blocks.sweep()
+        parts = journal.resume(
+            lambda done: ([*vars(found).values()] for found in self._boxes(blocks, detecting, done))
+        )
+        found = (Merged(*part) for part in parts)
+        return join_in_turn(zip(found, fronts, strict=True), len(self.record.class_ids))
+
+    def trial(self, tiles: Sequence[Tile], labels: Sequence[Label], detecting: Detecting) -> Trial:
+        blocks = self._blocks(self.project.scenes(), [tile.place for tile in tiles])
+        found = Merged.join(list(self._boxes(blocks, detecting)), len(self.record.class_ids))
+        return make_trial(found, self.record.class_ids, tiles, labels, self.project.tile_size)
+
+    def _boxes(self, blocks: Blocks, detecting: Detecting, done: int = 0) -> Iterator[Merged]:
         from engine.detector.inference import merged_boxes
 
         wanted, trained = detecting.sampling, self.record.sampling
@@ -62,27 +79,17 @@ class Predictor(NamedTuple):
                 f"The model was trained for {trained.source}, so it has no {wanted.source} passes."
             )
         work = partial(merged_boxes, self.model_file, detecting, self.record.seed)
-        parts = journal.blocks if journal else []
-        for part in self._run(work, scenes, places, "Detecting", done=len(parts)):
-            journal.add(part) if journal else parts.append(part)
-        return Merged.join(parts, len(self.record.class_ids))
+        return self._run(work, blocks, "Detecting", done)
 
-    def trial(self, tiles: Sequence[Tile], labels: Sequence[Label], detecting: Detecting) -> Trial:
-        found = self.boxes(self.project.scenes(), [tile.place for tile in tiles], detecting)
-        return make_trial(found, self.record.class_ids, tiles, labels, self.project.tile_size)
-
-    def _run(
-        self,
-        work: Callable[[Block], Result],
-        scenes: Mapping[int, Scene],
-        places: Iterable[Place],
-        stage: str,
-        done: int = 0,
-    ) -> Iterator[Result]:
-        from engine.detector.device import BLOCKS_AT_ONCE
+    def _blocks(self, scenes: Mapping[int, Scene], places: Iterable[Place]) -> Blocks:
         from engine.detector.inference import cell_size
 
-        blocks = Blocks(scenes, places, cell_size(self.model_file))
+        return Blocks(scenes, places, cell_size(self.model_file))
+
+    def _run(
+        self, work: Callable[[Block], Result], blocks: Blocks, stage: str, done: int = 0
+    ) -> Iterator[Result]:
+        from engine.detector.device import BLOCKS_AT_ONCE
 
         def waiting() -> None:
             self.progress.advance(stage, done / len(blocks))
@@ -90,3 +97,17 @@ class Predictor(NamedTuple):
         for result in self.workers.map(work, islice(blocks, done, None), waiting, BLOCKS_AT_ONCE):
             done += 1
             yield result
+
+
+def join_in_turn(blocks: Iterable[tuple[Merged, Front]], classes: int) -> Iterator[Merged]:
+    """As `Merged.join`, holding back only the boxes that a later block's could still rival."""
+    held, fresh = list[Merged](), 0
+    for found, front in blocks:
+        held.append(found)
+        if (fresh := fresh + len(found) + 1) >= BOXES_AT_ONCE:
+            found = Merged.join(held, classes)
+            corners = found.boxes[:, :2] + RIVAL_REACH * reach(found.boxes)[:, None]
+            settled = front.has_passed(found.frames, corners)
+            held, fresh = [found[~settled]], 0
+            yield found[settled]
+    yield Merged.join(held, classes)

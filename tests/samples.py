@@ -47,7 +47,7 @@ def write_survey(folder, name, seed, side, mix=TOWN):
         key: np.concatenate([c.attributes[key] for c in chunks]) for key in chunks[0].attributes
     }
     write_las(folder / f"{name}.laz", xyz, **attributes)
-    write_boxes(folder / f"{name}.csv", survey.trees if mix.trees else survey.boxes, [])
+    write_boxes(folder / f"{name}.csv", [survey.trees if mix.trees else survey.boxes], {})
 
 
 def box_line(name="car", box=CAR):

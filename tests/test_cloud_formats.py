@@ -85,6 +85,39 @@ def test_each_format_that_can_tell_refuses_a_truncated_file(cli, tmp_path, name)
 
 
 @pytest.mark.parametrize(
+    ("name", "head"),
+    [
+        ("a.ply", "ply\nformat ascii 1.0\nelement vertex 50\n{}end_header\n"),
+        ("a.pcd", "FIELDS x y z i\nSIZE 4 4 4 4\nTYPE F F F F\nWIDTH 50\nPOINTS 50\nDATA ascii\n"),
+    ],
+)
+def test_map_coordinates_in_text_keep_their_digits_though_declared_float32(
+    cli, tmp_path, name, head
+):
+    head = head.format("".join(f"property float {field}\n" for field in "xyzi"))
+    np.savetxt(
+        tmp_path / name,
+        far := np.add(POINTS, (EAST, NORTH, 0, 0)),
+        "%.2f",
+        header=head,
+        comments="",
+    )
+    cli("import", tmp_path / "p", tmp_path / name)
+    np.testing.assert_allclose(stored_points(tmp_path / "p"), far, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_big_endian"])
+def test_the_vertices_of_a_ply_are_found_behind_its_faces(cli, tmp_path, encoding):
+    write_ply(path := tmp_path / "a.ply", encoding)
+    head, body = path.read_bytes().split(b"end_header\n")
+    faces = b"element face 2\nproperty list uchar int vertex_indices\nelement vertex"
+    face = b"3 0 1 2\n" if encoding == "ascii" else struct.pack(">B3i", 3, 0, 1, 2)
+    path.write_bytes(head.replace(b"element vertex", faces) + b"end_header\r\n" + 2 * face + body)
+    cli("import", tmp_path / "p", path)
+    np.testing.assert_allclose(stored_points(tmp_path / "p"), POINTS, atol=1e-4)
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         (NAMED + "1,2,oops,4\n", "line 52"),

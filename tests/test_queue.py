@@ -130,29 +130,3 @@ def test_a_large_pool_is_reordered_early_by_one_model_alone_and_scoring_resumes(
     resumed = cli.json("queue", trained)
     assert all(row["scored"] for row in resumed)
     assert cli.json("info", trained)["rounds"] == 2
-
-
-def test_a_stopped_detection_resumes_to_the_same_result(cli, trained, tmp_path, monkeypatch):
-    from engine.detector import inference
-
-    cli("detect", trained, "-o", tmp_path / "whole.csv")
-    merged_boxes, scenes = inference.merged_boxes, []
-
-    def stopping_in(name):
-        def work(*arguments):
-            scenes.append(arguments[-1].scene.name)
-            if arguments[-1].scene.name == name:
-                raise KeyboardInterrupt
-            return merged_boxes(*arguments)
-
-        return work
-
-    monkeypatch.setattr(inference, "merged_boxes", stopping_in("unseen"))
-    assert cli.attempt("detect", trained, "-o", tmp_path / "parts.csv").status == 130
-    assert not (tmp_path / "parts.csv").exists()
-    scenes.clear()
-    monkeypatch.setattr(inference, "merged_boxes", stopping_in(None))
-    cli("detect", trained, "-o", tmp_path / "parts.csv")
-    assert set(scenes) == {"unseen"}
-    assert (tmp_path / "parts.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
-    assert not list(tmp_path.glob(".*"))

@@ -43,9 +43,10 @@ def main(argv: Sequence[str], open_window: Callable[[Path | None], int]) -> int:
     except (LabelerError, OSError) as error:
         say(f"error: {describe(error)}")
         return 1
-    except KeyboardInterrupt:
-        published = arguments.run is model.train and arguments.progress.has_published
-        say("Stopped." + " The new model is in use; train --resume scores the rest." * published)
+    except KeyboardInterrupt as stop:
+        if arguments.run is model.train and arguments.progress.has_published:
+            stop.add_note("The new model is in use; train --resume scores the rest.")
+        say(" ".join(["Stopped.", *getattr(stop, "__notes__", [])[-1:]]))
         return INTERRUPTED
 
 

@@ -1,22 +1,28 @@
 """Adds clouds to a project. Files are written first; one transaction then makes them count."""
 
 import errno
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
+
+import numpy as np
 
 from engine.cluster import read_ahead
 from engine.errors import LabelerError, describe
 from engine.formats.clouds.cloud import Chunk, Cloud, Georeference
-from engine.formats.clouds.readers import cloud_paths, open_cloud
+from engine.formats.clouds.readers import STAGING_NAME, cloud_paths, open_cloud
 from engine.formats.clouds.text import NotPoints
+from engine.journal import Journal, Part, workshop
 from engine.progress import SILENT, Progress, counted
 from engine.project.project import Project
 from engine.survey.coordinates import CoordinateSystem, NeedsCrs, coordinate_system, is_sensor_frame
 from engine.survey.scene import Scene
-from engine.survey.store import Cell, StoredCloud, store_cloud
+from engine.survey.store import ArrayFolder, Cell
 from engine.survey.terrain import Structure, update_terrain
+from engine.survey.tiling import StoredCloud, store_cloud
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 OTHER_TEXT = (".csv", ".txt")  # in a folder of clouds, these are often notes or labels
@@ -52,12 +58,14 @@ def import_clouds(
     scene_name: str | None = None,
     georeference: Georeference | None = None,
 ) -> CloudImport:
-    """Imports every cloud that can be read, and reports the others. Cancelling imports none."""
-    with project.job():
+    """Imports every cloud that can be read, and reports the others. Stopping imports none."""
+    with project.job(), workshop(project.folder / STAGING_NAME) as staging:
         project.arrays.path.mkdir(exist_ok=True)
+        arrays = ArrayFolder(staging, project.arrays.path)
         try:
-            return _Importer(project, progress, scene_name, georeference).run(sources)
+            return _Importer(project, arrays, progress, scene_name, georeference).run(sources)
         finally:
+            arrays.array.cache_clear()
             _remove_unused_files(project)
 
 
@@ -65,13 +73,14 @@ class _Importer:
     def __init__(
         self,
         project: Project,
+        arrays: ArrayFolder,
         progress: Progress,
         scene_name: str | None,
         georeference: Georeference | None,
     ) -> None:
-        self.project, self.progress = project, progress
+        self.project, self.arrays, self.progress = project, arrays, progress
         self.scene_name, self.georeference = scene_name, georeference
-        self.scenes = project.load_scenes()
+        self.scenes = project.load_scenes(arrays)
         self.digests = set(project.digests())
         self.staged: list[_Staged] = []
         self.report = CloudImport()
@@ -86,7 +95,7 @@ class _Importer:
                 if cloud.digest in self.digests:
                     self.report.notes.append(f"{cloud.name}: already imported.")
                 else:
-                    self._stage(cloud, self._reported(cloud, index, len(listed)))
+                    self._stage(cloud, partial(self._advance, index, len(listed)))
             except (LabelerError, OSError) as error:
                 if getattr(error, "errno", None) in DISK_FULL:
                     raise
@@ -106,6 +115,7 @@ class _Importer:
             for key, cells in changed.items()
         }
         self.progress.advance("Estimating terrain", 1.0)
+        self._move_in(structure)
         with self.project.db.transaction():
             for key, cells in structure.items():
                 self._record_tiles(self.scenes[key], cells)
@@ -115,21 +125,29 @@ class _Importer:
         self.report.points = sum(item.stored.points for item in self.staged)
         return self.report
 
-    def _reported(self, cloud: Cloud, index: int, clouds: int) -> Iterator[Chunk]:
-        read = 0
-        for chunk in read_ahead(cloud.chunks()):
-            read += len(chunk.x)
-            self.progress.advance("Reading points", (index + min(read / cloud.points, 1)) / clouds)
-            if len((chunk := chunk.finite()).x):
-                yield chunk
+    def _advance(self, index: int, clouds: int, fraction: float) -> None:
+        self.progress.advance("Reading points", (index + fraction) / clouds)
 
-    def _stage(self, cloud: Cloud, chunks: Iterator[Chunk]) -> None:
-        if (sample := next(chunks, None)) is None:
+    def _stage(self, cloud: Cloud, advance: Callable[[float], None]) -> None:
+        first, later = list[Chunk](), read_ahead(cloud.chunks())
+
+        def locate() -> Part:
+            for chunk in later:
+                first.append(chunk)
+                if len((sample := chunk.finite()).x):
+                    system = coordinate_system(cloud.name, georeference, sample)
+                    fields = json.dumps(astuple(system))
+                    return np.array(fields), np.array(is_sensor_frame(system, sample))
             raise LabelerError(f"{cloud.name}: the file holds no points.")
-        system = coordinate_system(cloud.name, self.georeference or cloud.georeference, sample)
-        scene = self._scene_for(cloud, system, is_sensor_frame(system, sample))
-        chunks = chain([sample], chunks)
-        stored = store_cloud(cloud.name, chunks, scene.system, scene.tile_size, scene.folder.path)
+
+        def chunks_after(done: int) -> Iterator[Chunk]:
+            return read_ahead(cloud.chunks_after(done)) if done else chain(first, later)
+
+        georeference = self.georeference or cloud.georeference
+        fields, sensor_frame = Journal(self.arrays.path, cloud.digest, georeference).once(locate)
+        system = CoordinateSystem(*json.loads(fields.item()))
+        scene = self._scene_for(cloud, system, bool(sensor_frame))
+        stored = store_cloud(cloud, chunks_after, scene, advance)
         for cell, run in stored.runs.items():
             scene.runs.setdefault(cell, []).append(run)
         self.scenes[scene.id] = scene
@@ -154,7 +172,13 @@ class _Importer:
         taken = {scene.name for scene in self.scenes.values()}
         name = next(n for n in chain([stem], (f"{stem}-{i}" for i in count(2))) if n not in taken)
         key = max(self.scenes, default=0) + 1
-        return Scene(key, name, system, shared, self.project.tile_size, self.project.arrays)
+        return Scene(key, name, system, shared, self.project.tile_size, self.arrays)
+
+    def _move_in(self, structure: dict[int, dict[Cell, Structure]]) -> None:
+        self.arrays.array.cache_clear()  # Windows can't move a mapped file
+        terrain = {self.scenes[k].terrain[c].file for k, cells in structure.items() for c in cells}
+        for name in terrain | {item.stored.file for item in self.staged}:
+            (self.arrays.path / name).replace(self.project.arrays.path / name)
 
     def _record_tiles(self, scene: Scene, structure: dict[Cell, Structure]) -> None:
         system = scene.system
@@ -193,6 +217,6 @@ class _Importer:
 
 
 def _remove_unused_files(project: Project) -> None:
-    """Clears what a failed or killed import wrote, and terrain that has been replaced."""
+    """Clears terrain that has been replaced, and files whose transaction failed."""
     used = project.db.rows("SELECT file FROM clouds UNION SELECT terrain_file FROM tiles")
     project.remove_unused(project.arrays.path, ".npy", {name for (name,) in used})

@@ -111,6 +111,11 @@ class Database:
         with self._reporting():
             return self._connection.execute(sql, values).fetchall()
 
+    def stream(self, sql: str, *values: object) -> Iterator[Any]:
+        """For more rows than should be held at once."""
+        with self._reporting():
+            yield from iter(self._connection.execute(sql, values).fetchone, None)
+
     def value(self, sql: str, *values: object) -> Any:
         """The first value of the first row, or None."""
         rows = self.rows(sql, *values)

@@ -1,8 +1,10 @@
 """Writes boxes out in their source clouds' coordinates, whole or not at all."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,15 +12,18 @@ from engine.errors import LabelerError, require_choice
 from engine.formats.labels import box_csv, gis
 from engine.formats.labels.names import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS
 from engine.formats.labels.openlabel import write_openlabel
-from engine.formats.labels.records import ORIGIN_COLUMN, BoxRecord
+from engine.formats.labels.records import ORIGIN_COLUMN, Batches, BoxRecord, Columns, columns_of
 from engine.formats.writing import whole_file
 from engine.geometry.box import Box, as_array, footprints
 from engine.progress import SILENT, Progress
+from engine.project.boxes_by_tile import BoxesByTile
 from engine.project.frame_export import write_frames
 from engine.project.project import DATABASE_NAME, Project
+from engine.project.records import Label, stream
 from engine.project.sidecar import SIDECAR
 from engine.survey.scene import Scene
 
+BATCH = 20_000
 TABLE_WRITERS = {
     "csv": box_csv.write_boxes,
     "gpkg": gis.write_geopackage,
@@ -56,50 +61,67 @@ def check_target(path: Path, format_name: str | None, overwrite: bool) -> Target
 
 def export_labels(project: Project, target: Target, progress: Progress = SILENT) -> int:
     with project.db.transaction(write=False):
-        scenes, classes, labels = project.scenes(), project.classes(), project.labels()
-        records = (
-            BoxRecord(
-                classes[label.class_id].name,
-                label.box,
-                scenes[label.scene].name,
-                label.doubtful,
-                {**json.loads(label.extra), ORIGIN_COLUMN: label.origin},
-            )
-            for label in labels
-        )
-        colours = {item.name: item.colour for item in classes.values()}
-        export_boxes(project, records, ["ignore", ORIGIN_COLUMN], colours, target, progress)
-    return len(labels)
+        total = sum(project.class_counts().values())
+        extras = (json.loads(text) for (text,) in project.db.stream("SELECT extra FROM labels"))
+        columns = columns_of(["ignore", ORIGIN_COLUMN], extras)
+        colours = {item.name: item.colour for item in project.classes().values()}
+        batches = _label_batches(project, lambda done: progress.advance("Writing", done / total))
+        return export_boxes(project, batches, columns, colours, target, progress)
+
+
+def _label_batches(project: Project, advance: Callable[[int], None]) -> Batches:
+    scenes, classes, done = project.scene_names(), project.classes(), 0
+    for key, labels in groupby(stream(project.db, Label, "scene, id"), lambda label: label.scene):
+        while batch := list(islice(labels, BATCH)):
+            advance(done)
+            done += len(batch)
+            yield [
+                BoxRecord(
+                    classes[label.class_id].name,
+                    label.box,
+                    scenes[key],
+                    label.doubtful,
+                    {**json.loads(label.extra), ORIGIN_COLUMN: label.origin},
+                )
+                for label in batch
+            ]
 
 
 def export_boxes(
     project: Project,
-    records: Iterable[BoxRecord],
-    columns: Sequence[str],
+    batches: Batches,
+    columns: Columns,
     colours: Mapping[str, str],
     target: Target,
     progress: Progress,
-) -> None:
-    """`records` are in metres, and name their scenes. `colours` go by class name."""
-    scenes = project.scenes()
-    keys, by_scene = {scene.name: key for key, scene in scenes.items()}, {k: [] for k in scenes}  # type: ignore[var-annotated]
-    for record in records:
-        by_scene[keys[record.scene]].append(record)
+    complete: bool = False,
+) -> int:
+    """Returns how many it wrote. A batch is in metres, and of one scene.
+
+    `colours` go by class name. `complete` says that no tile lacks a box, done or not.
+    """
+    scenes, written = {scene.name: scene for scene in project.scenes().values()}, 0
+
+    def placed() -> Iterator[tuple[Scene, Sequence[BoxRecord]]]:
+        nonlocal written
+        for records in filter(None, batches):
+            written += len(records)
+            yield scenes[records[0].scene], records
+
     with whole_file(target.path) as path:
         if target.format in FOLDER_FORMATS:
-            write_frames(
-                project, by_scene, path, target.format, colours, "score" in columns, progress
-            )
+            with closing(BoxesByTile(path.with_name(f"{path.name}.boxes"))) as boxes:
+                for scene, records in placed():
+                    boxes.add(scene, records)
+                write_frames(project, boxes, path, target.format, colours, complete, progress)
         elif target.format == "openlabel":
-            systems = {scene.name: asdict(scene.system) for scene in scenes.values()}
-            write_openlabel(path, [r for members in by_scene.values() for r in members], systems)
+            systems = {name: asdict(scene.system) for name, scene in scenes.items()}
+            write_openlabel(path, (records for _, records in placed()), systems)
         else:
-            converted = [
-                r for key in scenes for r in _in_source(scenes[key], by_scene.pop(key), target)
-            ]
-            TABLE_WRITERS[target.format](
-                path, converted, [*columns, *["scene"] * (len(scenes) > 1)]
-            )
+            columns = {**columns, "scene": str} if len(scenes) > 1 else columns
+            converted = (_in_source(*batch, target) for batch in placed())
+            TABLE_WRITERS[target.format](path, converted, columns)
+    return written
 
 
 def _in_source(scene: Scene, records: Sequence[BoxRecord], target: Target) -> list[BoxRecord]:
@@ -107,7 +129,7 @@ def _in_source(scene: Scene, records: Sequence[BoxRecord], target: Target) -> li
     system, boxes = scene.system, as_array(record.box for record in records)
     moved = zip(records, system.boxes_to_source(boxes), strict=True)
     records = [replace(record, box=Box(*box.tolist())) for record, box in moved]
-    if target.format == "csv" or not records:
+    if target.format == "csv":
         return records
     if target.format == "geojson" and not system.crs:
         raise LabelerError(

@@ -1,7 +1,7 @@
 """Cuts a project into frames for the formats that hold float32 points beside their boxes."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,15 @@ import numpy as np
 
 from engine.formats.labels import kitti, labelcloud, openpcdet, sustechpoints
 from engine.formats.labels.frames import Frame
-from engine.formats.labels.records import BoxRecord, write_json
+from engine.formats.labels.records import BoxRecord, write_long_json
 from engine.geometry.box import as_array, reach
 from engine.progress import Progress
+from engine.project.boxes_by_tile import BoxesByTile
 from engine.project.project import Project
 from engine.project.records import Tile, TileState
 from engine.project.sidecar import SIDECAR, describe_frame
 from engine.survey.coordinates import SENSOR_RANGE
 from engine.survey.scene import Area, Scene
-from engine.survey.store import Cell
 
 WRITERS: dict[str, Callable[[Path, Frame], None]] = {
     "kitti": kitti.write_kitti,
@@ -32,7 +32,7 @@ SKIN = 0.1
 
 def write_frames(
     project: Project,
-    by_scene: Mapping[int, Sequence[BoxRecord]],
+    boxes: BoxesByTile,
     folder: Path,
     format_name: str,
     colours: Mapping[str, str],
@@ -41,60 +41,62 @@ def write_frames(
 ) -> None:
     """A frame for each tile that is done or holds a box. `complete` says that none lacks a box."""
     folder.mkdir()
-    described: dict[str, Any] = {}
-    plans, finished = list(_plans(project, by_scene)), 0
+    plans = list(_plans(project, boxes))
     has_checks = any(t.is_check and t.state is TileState.DONE for t in project.tiles())
-    for number, (name, scene, tiles, boxed) in enumerate(plans):
-        progress.advance("Writing frames", number / len(plans))
-        while name.casefold() in described:
-            name += "_"
-        split = ""
-        if complete or all(tile.state is TileState.DONE for tile in tiles):
-            finished += any(boxed.get(tile.cell) for tile in tiles)
-            held = tiles[0].is_check if has_checks else finished % VALIDATION_EVERY == 2
-            split = "val" if held else "train"
-        origin, points, records = _cut(scene, tiles, boxed)
-        WRITERS[format_name](folder, Frame(name, points, records, split))
-        described[name.casefold()] = name, describe_frame(scene, origin, records)
+
+    def frames() -> Iterator[dict[str, Any]]:
+        """Writes each, and describes it for the sidecar."""
+        taken, finished = set(), 0
+        for number, (name, scene, tiles) in enumerate(plans):
+            progress.advance("Writing frames", number / len(plans))
+            while name.casefold() in taken:
+                name += "_"
+            taken.add(name.casefold())
+            (origin, points, records), split = _cut(scene, tiles, boxes), ""
+            if complete or all(tile.state is TileState.DONE for tile in tiles):
+                finished += bool(records)
+                held = tiles[0].is_check if has_checks else finished % VALIDATION_EVERY == 2
+                split = "val" if held else "train"
+            WRITERS[format_name](folder, Frame(name, points, records, split))
+            yield {name: describe_frame(scene, origin, records)}
+
+    write_long_json(folder / SIDECAR, {"format": format_name, "frames": {}}, frames())
     if format_name == "labelcloud":
         labelcloud.write_classes(folder, colours)
-    write_json(folder / SIDECAR, {"format": format_name, "frames": dict(described.values())})
 
 
 def _is_sensor_frame(scene: Scene) -> bool:
-    near_origin = max(map(abs, scene.extent(scene.runs))) <= SENSOR_RANGE + scene.tile_size
-    return near_origin and not scene.shared and not scene.system.crs
+    limit = SENSOR_RANGE + scene.tile_size
+    return not (scene.shared or scene.system.crs) and all(
+        max(map(abs, scene.core(cell))) <= limit for cell in scene.runs
+    )
 
 
-def _plans(
-    project: Project, by_scene: Mapping[int, Sequence[BoxRecord]]
-) -> Iterator[tuple[str, Scene, list[Tile], dict[Cell, list[BoxRecord]]]]:
-    """Each frame's name, scene and tiles, with that scene's boxes by the tile that owns them."""
+def _plans(project: Project, boxes: BoxesByTile) -> Iterator[tuple[str, Scene, list[Tile]]]:
+    """Each frame's name, scene and tiles."""
     tiles: dict[int, list[Tile]] = {}
     for tile in project.tiles():
         tiles.setdefault(tile.scene, []).append(tile)
     for key, scene in project.scenes().items():
-        boxed: dict[Cell, list[BoxRecord]] = {}
-        for record in by_scene[key]:
-            boxed.setdefault(scene.nearest_cell(np.array(record.box)), []).append(record)
+        boxed = boxes.occupied(scene)
         wanted = [t for t in tiles[key] if t.cell in boxed or t.state is TileState.DONE]
         if not _is_sensor_frame(scene):
-            yield from ((f"{tile.id:06}", scene, [tile], boxed) for tile in wanted)
+            yield from ((f"{tile.id:06}", scene, [tile]) for tile in wanted)
         elif wanted:
-            yield re.sub(r"[^\w-]", "_", scene.name)[:100], scene, tiles[key], boxed
+            yield re.sub(r"[^\w-]", "_", scene.name)[:100], scene, tiles[key]
 
 
 def _cut(
-    scene: Scene, tiles: list[Tile], boxed: Mapping[Cell, list[BoxRecord]]
+    scene: Scene, tiles: list[Tile], boxes: BoxesByTile
 ) -> tuple[np.ndarray, np.ndarray, list[BoxRecord]]:
     """The frame's origin, points and boxes. Each object is whole in one frame, and in no other."""
     cells = {tile.cell for tile in tiles}
-    core, own = scene.extent(cells), [r for tile in tiles for r in boxed.get(tile.cell, [])]
+    core, own = scene.extent(cells), boxes.of(scene, (tile.cell for tile in tiles))
     area = core.grown(float(reach(as_array(r.box for r in own)).max(initial=0)) + SKIN)
     patch = scene.read(area)
     xyz = np.column_stack([patch.points[axis] for axis in "xyz"]) + np.array([*area[:2], 0])
     kept = core.holds(xyz[:, 0], xyz[:, 1])
-    others = [r for c in scene.cells_in(core.grown(1)) if c not in cells for r in boxed.get(c, [])]
+    others = boxes.of(scene, (c for c in scene.cells_in(core.grown(1)) if c not in cells))
     for records, inside in ((others, False), (own, True)):
         for box in (r.box._replace(dx=r.box.dx + SKIN, dy=r.box.dy + SKIN) for r in records):
             radius = float(reach(np.array(box)))

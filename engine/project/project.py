@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from engine.errors import LabelerError
-from engine.formats.clouds.readers import DATABASE_NAME
+from engine.formats.clouds.readers import DATABASE_NAME, STAGING_NAME
 from engine.project.database import FORMAT_VERSION, Database
 from engine.project.records import (
     Accuracy,
@@ -30,6 +30,7 @@ from engine.survey.coordinates import CoordinateSystem
 from engine.survey.scene import Area, Scene, TerrainRef
 from engine.survey.store import ArrayFolder, Run
 
+POINTS_NAME = "points"
 UNFINISHED_NAME = "project.unfinished"
 DEFAULT_TILE_SIZE = 32.0
 TILE_SIZES = (8.0, 256.0)
@@ -51,7 +52,8 @@ def make_room(folder: Path) -> None:
 
 
 def _empty(folder: Path) -> None:
-    for path in folder.iterdir():
+    """But for a stopped import's work, which the next one takes up."""
+    for path in set(folder.iterdir()) - {folder / STAGING_NAME}:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
@@ -69,7 +71,7 @@ class Project:
         self.folder = folder
         self.db = Database.of_project(folder / DATABASE_NAME)
         self.tile_size: float = self.db.value("SELECT tile_size FROM project")
-        self.arrays = ArrayFolder(points or folder / "points")
+        self.arrays = ArrayFolder(points or folder / POINTS_NAME)
         self.models = folder / "models"
         self._scenes: dict[int, Scene] = {}
         self._scenes_revision = 0
@@ -99,7 +101,7 @@ class Project:
             project.close()
             if empty:
                 _empty(folder)
-                if not existed:
+                if not existed and not any(folder.iterdir()):
                     folder.rmdir()
 
     def close(self) -> None:
@@ -146,7 +148,7 @@ class Project:
     def scenes(self) -> dict[int, Scene]:
         with self.db.transaction(write=False):
             if self._scenes_revision != self.revision():
-                self._scenes, self._scenes_revision = self.load_scenes(), self.revision()
+                self._scenes, self._scenes_revision = self.load_scenes(self.arrays), self.revision()
         return self._scenes
 
     def scene_names(self) -> dict[int, str]:
@@ -155,12 +157,10 @@ class Project:
     def digests(self) -> list[str]:
         return [digest for (digest,) in self.db.rows("SELECT digest FROM clouds ORDER BY id")]
 
-    def load_scenes(self) -> dict[int, Scene]:
+    def load_scenes(self, arrays: ArrayFolder) -> dict[int, Scene]:
         """A copy that the caller may change."""
         scenes = {
-            key: Scene(
-                key, name, CoordinateSystem(*rest), bool(shared), self.tile_size, self.arrays
-            )
+            key: Scene(key, name, CoordinateSystem(*rest), bool(shared), self.tile_size, arrays)
             for key, name, shared, *rest in self.db.rows("SELECT * FROM scenes")
         }
         for scene, column, row, terrain_file, terrain_row, *run in self.db.rows(

@@ -1,6 +1,6 @@
 """What a project holds. A record's `id` is None until it is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
@@ -108,9 +108,18 @@ R = TypeVar("R", bound=Record)
 
 
 def select(db: Database, kind: type[R], where: str = "1", *values: object) -> list[R]:
-    sql = f"SELECT id, {', '.join(kind.COLUMNS)} FROM {kind.TABLE} WHERE {where} ORDER BY id"
+    sql = f"{_select_from(kind)} WHERE {where} ORDER BY id"
     build: Any = kind.from_row
     return [build(row) for row in db.rows(sql, *values)]
+
+
+def stream(db: Database, kind: type[R], order: str) -> Iterator[R]:
+    build: Any = kind.from_row
+    return map(build, db.stream(f"{_select_from(kind)} ORDER BY {order}"))
+
+
+def _select_from(kind: type[R]) -> str:
+    return f"SELECT id, {', '.join(kind.COLUMNS)} FROM {kind.TABLE}"
 
 
 class Tile(NamedTuple):

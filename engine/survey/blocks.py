@@ -38,9 +38,10 @@ class Blocks:
         self, scenes: Mapping[int, Scene], places: Iterable[Place], cell_size: float
     ) -> None:
         self._scenes, self._margin = scenes, MARGIN_CELLS * cell_size + RIM
-        self._groups: dict[tuple[int, int, int], list[Cell]] = {}
+        tile_size = next(iter(scenes.values())).tile_size
+        span = max(round(BLOCK_CELLS * cell_size / tile_size), 1)
+        self._side, self._groups = span * tile_size, dict[tuple[int, int, int], list[Cell]]()
         for key, (column, row) in places:
-            span = max(round(BLOCK_CELLS * cell_size / scenes[key].tile_size), 1)
             self._groups.setdefault((key, column // span, row // span), []).append((column, row))
 
     def __len__(self) -> int:
@@ -50,3 +51,23 @@ class Blocks:
         for (key, _, _), cells in self._groups.items():
             scene = self._scenes[key]
             yield Block(scene.part(scene.extent(cells).grown(self._margin)), cells)
+
+    def sweep(self) -> list["Front"]:
+        """Puts the blocks in columns from the south-west, and says where each leaves the sweep."""
+        self._groups = dict(sorted(self._groups.items()))
+        return [Front(*key, self._side) for key in self._groups]
+
+
+class Front(NamedTuple):
+    """The latest block of a sweep."""
+
+    scene: int
+    column: int
+    row: int
+    side: float
+
+    def has_passed(self, scenes: np.ndarray, corners: np.ndarray) -> np.ndarray:
+        """Whether no later block sees anything to the south-west of each corner."""
+        columns, rows = np.floor((corners + RIM) / self.side).T
+        behind = (columns < self.column) | (columns == self.column) & (rows <= self.row)
+        return behind | (scenes < self.scene)

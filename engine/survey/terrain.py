@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,13 @@ from numba import njit
 
 from engine.cluster import HERE
 from engine.formats.clouds.cloud import GROUND, HIGH_NOISE, LOW_NOISE
+from engine.journal import Journal, Part, name_for
 from engine.progress import Progress
 from engine.survey.ground_filter import bare_earth, fill_gaps, without_strays
 from engine.survey.scene import Scene, TerrainRef
-from engine.survey.store import ArrayWriter, Cell, new_file_name
+from engine.survey.store import ArrayWriter, Cell
 
+RASTER = np.dtype("<f4")
 BLOCK_METRES = 512
 CONTEXT_METRES = 64
 OBJECT_HEIGHTS = (0.6, 4.0)
@@ -39,26 +42,32 @@ def update_terrain(
     for column, row in sorted(cells):
         blocks.setdefault((column // span, row // span), []).append((column, row))
 
-    file, side = new_file_name(), round(scene.tile_size)
-    structure: dict[Cell, Structure] = {}
-    shape = (len(cells), side + 2, side + 2)
-    with ArrayWriter(scene.folder.path / file, np.dtype("<f4"), shape) as target:
-        for results in HERE.map(
-            lambda block: list(_block_terrain(scene, block, side)),
-            blocks.values(),
+    # The scene's clouds are named after their content.
+    clouds = sorted({run.file for runs in scene.runs.values() for run in runs})
+    job, side = (scene.id, clouds, blocks), round(scene.tile_size)
+    file, structure = f"{name_for(job)}.npy", dict[Cell, Structure]()
+
+    def blocks_after(done: int) -> Iterator[Part]:
+        return HERE.map(
+            lambda block: _block_terrain(scene, block, side),
+            islice(blocks.values(), done, None),
             lambda: progress.advance("Estimating terrain", len(structure) / len(cells)),
             min(os.cpu_count() or 1, 4),
-        ):
-            for cell, raster, roofed in results:
+        )
+
+    parts = Journal(scene.folder.path, job).resume(blocks_after)
+    shape = (len(cells), side + 2, side + 2)
+    with ArrayWriter(scene.folder.path / file, RASTER, shape) as target:
+        for block, (rasters, areas, heights) in zip(blocks.values(), parts, strict=True):
+            target.write(len(structure), rasters.data)
+            for cell, area, height in zip(block, areas.tolist(), heights.tolist(), strict=True):
                 scene.terrain[cell] = TerrainRef(file, len(structure))
-                target.write(len(structure), raster.astype("<f4").tobytes())
-                structure[cell] = roofed
+                structure[cell] = Structure(area, height)
     return structure
 
 
-def _block_terrain(
-    scene: Scene, block: list[Cell], side: int
-) -> Iterator[tuple[Cell, np.ndarray, Structure]]:
+def _block_terrain(scene: Scene, block: list[Cell], side: int) -> Part:
+    """For each tile: its raster, and the two fields of its `Structure`."""
     context = list(scene.cells_in(scene.extent(block).grown(CONTEXT_METRES)))
     origin = np.min(context, axis=0).tolist()
 
@@ -82,10 +91,10 @@ def _block_terrain(
     low, high = summary[..., LOWEST] - terrain, summary[..., HIGHEST] - terrain
     roofed = (low > OBJECT_HEIGHTS[0]) & (low <= high) & (high < OBJECT_HEIGHTS[1])
     roofed &= (high - low < ROUGHEST_ROOF) & (summary[..., LATER_RETURNS] == 0)
-    for cell in block:
-        tops = high[window(cell)][roofed[window(cell)]]
-        structure = Structure(len(tops), float(tops.sum()) / max(len(tops), 1))
-        yield cell, terrain[window(cell, border=1)], structure
+    tops = [high[window(cell)][roofed[window(cell)]] for cell in block]
+    areas = np.array([len(heights) for heights in tops])
+    rasters = np.array([terrain[window(cell, border=1)] for cell in block], RASTER)
+    return rasters, areas, np.array([heights.sum() for heights in tops]) / areas.clip(min=1)
 
 
 def _terrain(summary: np.ndarray, unclassified: np.ndarray) -> np.ndarray | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.errors import LabelerError
 from engine.formats.clouds.cloud import Cloud
-from engine.formats.clouds.columns import cloud_of
+from engine.formats.clouds.columns import by_name, cloud_of
 
 COLUMNS = ("x", "y", "z", "intensity")
 
@@ -27,8 +27,8 @@ def open_npy(path: Path) -> Cloud:
         points = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
         raise LabelerError(f"{path}: truncated, damaged or not a plain array ({error}).") from error
-    if names := points.dtype.names:
-        return cloud_of(path, {n: points[n] for n in names if points.dtype[n].kind in "fiu"})
+    if points.dtype.names:
+        return cloud_of(path, by_name(points))
     if points.ndim != 2 or not 3 <= points.shape[1] <= 32 or points.dtype.kind not in "fiu":
         raise LabelerError(
             f"{path}: its shape is {points.shape}, not a row of numbers for each point."

@@ -3,10 +3,13 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyproj
+
+from engine.errors import LabelerError
 
 CHUNK_POINTS = 1_000_000
 ATTRIBUTES = ("intensity", "red", "green", "blue", "classification", "return_number")
@@ -42,6 +45,10 @@ class Georeference:
     xy_unit: float | None = None
     z_unit: float | None = None
 
+    def __repr__(self) -> str:
+        """In full, since journals are named after it. pyproj's own is cut short."""
+        return repr((self.crs and self.crs.to_wkt(), self.xy_unit, self.z_unit))
+
 
 @dataclass(frozen=True)
 class Cloud:
@@ -50,6 +57,14 @@ class Cloud:
     points: int  # roughly, for progress
     georeference: Georeference
     chunks: Callable[[], Iterator[Chunk]]
+    seek: Callable[[int], Iterator[Chunk]] | None = None  # skips chunks without reading them
+
+    def chunks_after(self, count: int) -> Iterator[Chunk]:
+        return self.seek(count) if self.seek else islice(self.chunks(), count, None)
+
+
+def truncated(path: Path, found: int, promised: int) -> LabelerError:
+    return LabelerError(f"{path}: truncated; it holds {found:,} of its {promised:,} points.")
 
 
 def digest_of(path: Path) -> str:

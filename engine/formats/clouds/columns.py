@@ -9,7 +9,6 @@ import numpy as np
 from engine.errors import LabelerError
 from engine.formats.clouds.cloud import CHUNK_POINTS, Chunk, Cloud, Georeference, digest_of
 
-MAX_WHOLE_BYTES = 4 * 2**30
 COLOURS = ("red", "green", "blue")
 _SPELLINGS = {
     "x": "easting east lon long longitude",
@@ -49,13 +48,24 @@ def chunk_of(columns: Mapping[str, np.ndarray]) -> Chunk:
     return Chunk(x, y, z, attributes)
 
 
-def cloud_of(path: Path, named: Mapping[str, np.ndarray], promised: int | None = None) -> Cloud:
+def by_name(rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The fields that hold one number in each row."""
+    fields = {name: rows[name] for name in rows.dtype.names or ()}
+    return {n: f for n, f in fields.items() if f.dtype.kind in "fiu" and f.size == rows.size}
+
+
+def used_columns(path: Path, named: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Under our own names."""
     values = list(named.values())
     columns = {name: values[k].reshape(-1) for name, k in meanings(named).items()}
     if missing := [axis for axis in "xyz" if axis not in columns]:
         raise LabelerError(f"{path}: its points have no {missing[0]}.")
-    if (count := len(columns["x"])) < (promised or 0):
-        raise LabelerError(f"{path}: truncated; it holds {count:,} of its {promised:,} points.")
+    return columns
+
+
+def cloud_of(path: Path, named: Mapping[str, np.ndarray]) -> Cloud:
+    columns = used_columns(path, named)
+    count = len(columns["x"])
 
     def chunks() -> Iterator[Chunk]:
         for start in range(0, count, CHUNK_POINTS):
@@ -64,9 +74,3 @@ def cloud_of(path: Path, named: Mapping[str, np.ndarray], promised: int | None =
             )
 
     return Cloud(str(path), digest_of(path), count, Georeference(), chunks)
-
-
-def require_readable_whole(path: Path) -> None:
-    if path.stat().st_size > MAX_WHOLE_BYTES:
-        limit = f"{MAX_WHOLE_BYTES // 2**30} GB for {path.suffix} files"
-        raise LabelerError(f"{path}: larger than the limit of {limit}. Convert it to LAZ.")

@@ -20,6 +20,7 @@ from engine.formats.clouds.cloud import (
     Cloud,
     Georeference,
     digest_of,
+    truncated,
 )
 
 XY_UNIT_KEY, Z_UNIT_KEY = 3076, 4099
@@ -44,26 +45,25 @@ def open_las(path: Path) -> Cloud:
                 raise LabelerError(f"{path}: compressed by LASzip 1. Save it again as LAS or LAZ.")
         room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
         if not header.are_points_compressed and room < header.point_count:
-            raise _truncated(path, max(room, 0), header.point_count)
+            raise truncated(path, max(room, 0), header.point_count)
         georeference = _georeference(header)
-    digest = digest_of(path)
-    return Cloud(str(path), digest, header.point_count, georeference, partial(_chunks, path))
+    chunks = partial(_chunks, path)
+    return Cloud(str(path), digest_of(path), header.point_count, georeference, chunks, chunks)
 
 
-def _chunks(path: Path) -> Iterator[Chunk]:
+def _chunks(path: Path, skipped: int = 0) -> Iterator[Chunk]:
     with _reading(path) as reader:
         present = set(reader.header.point_format.dimension_names)
-        count = 0
+        if (count := skipped * CHUNK_POINTS) >= reader.header.point_count:
+            return
+        if count:
+            reader.seek(count)
         for points in reader.chunk_iterator(CHUNK_POINTS):
             count += len(points)
             x, y, z = (np.asarray(points[axis]) for axis in "xyz")
             yield Chunk(x, y, z, {n: np.asarray(points[n]) for n in ATTRIBUTES if n in present})
         if count < reader.header.point_count:
-            raise _truncated(path, count, reader.header.point_count)
-
-
-def _truncated(path: Path, found: int, promised: int) -> LabelerError:
-    return LabelerError(f"{path}: truncated; it holds {found:,} of its {promised:,} points.")
+            raise truncated(path, count, reader.header.point_count)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from engine.formats.clouds.pcd import open_pcd
 from engine.formats.clouds.ply import open_ply
 from engine.formats.clouds.text import open_text
 
-DATABASE_NAME = "project.sqlite"
+DATABASE_NAME, STAGING_NAME = "project.sqlite", "project.unfinished-import"
 READERS: dict[str, Callable[[Path], Cloud]] = {
     **dict.fromkeys([".las", ".laz"], open_las),
     ".pcd": open_pcd,
@@ -42,6 +42,7 @@ def _clouds_below(top: Path) -> list[Path]:
     found = []
     for folder, folders, names in os.walk(top):
         # A project's own arrays are no clouds. Nor are hidden files, such as macOS's ._name.laz.
-        folders[:] = [] if DATABASE_NAME in names else [f for f in folders if f[0] != "."]
+        is_project = DATABASE_NAME in names or STAGING_NAME in folders
+        folders[:] = [] if is_project else [f for f in folders if f[0] != "."]
         found += [Path(folder, name) for name in names if name[0] != "."]
     return sorted(path for path in found if path.suffix.lower() in READERS and path.is_file())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.errors import LabelerError
-from engine.formats.clouds.cloud import Chunk, Cloud, Georeference, digest_of
+from engine.formats.clouds.cloud import Chunk, Cloud, Georeference, digest_of, truncated
 from engine.formats.clouds.columns import COLOURS, chunk_of, meanings
 from engine.formats.table import HEADER_WITHIN_LINES, NUMBER, THOUSANDS_OR_DECIMAL
 
@@ -148,7 +148,7 @@ def _chunks(path: Path, layout: _Layout) -> Iterator[Chunk]:
             yield chunk_of(dict(zip(layout.columns, table.T, strict=True)))
         start, count = start + len(batch), count + len(kept)
     if count < promised:
-        raise LabelerError(f"{path}: truncated; it holds {count:,} of its {promised:,} points.")
+        raise truncated(path, count, promised)
 
 
 def _parse(path: Path, lines: list[str], numbers: list[int], layout: _Layout) -> np.ndarray:

@@ -1,9 +1,18 @@
 """Box CSV: `class,x,y,z,dx,dy,dz,yaw`, with optional `scene`, `ignore` and other columns."""
 
-from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
-from engine.formats.labels.records import FLAGS, KNOWN_COLUMNS, BoxRecord, fault_in, rounded
+from engine.formats.labels.records import (
+    FLAGS,
+    KNOWN_COLUMNS,
+    Batches,
+    BoxRecord,
+    Columns,
+    fault_in,
+    other_cells,
+    rounded,
+)
 from engine.formats.table import Row, read_table, write_table
 from engine.geometry.box import Box
 
@@ -31,26 +40,12 @@ def read_boxes(path: Path) -> list[BoxRecord]:
     ]
 
 
-def write_boxes(path: Path, records: Sequence[BoxRecord], columns: Sequence[str]) -> None:
-    """`columns` follow the box's own, and are followed by any others that the records hold."""
-    names = column_names(records, columns)
-    rows = ([r.class_name, *map(repr, rounded(r.box)), *other_cells(r, names)] for r in records)
-    write_table(path, ["class", *Box._fields, *names], rows)
-
-
-def column_names(records: Sequence[BoxRecord], columns: Sequence[str]) -> list[str]:
-    """Files are read without regard to case, so two spellings of a name share a column."""
-    spellings = {name: name for name in columns}
-    for record in records:
-        for name in record.extra:
-            spellings.setdefault(name.lower(), name)
-    return list(spellings.values())
-
-
-def other_cells(record: BoxRecord, names: Sequence[str]) -> list[str]:
-    known = {name.lower(): value for name, value in record.extra.items()}
-    known |= {"scene": record.scene, "ignore": str(int(record.doubtful))}
-    return [known.get(name.lower(), "") for name in names]
+def write_boxes(path: Path, batches: Batches, columns: Columns) -> None:
+    rows = (
+        [record.class_name, *map(repr, rounded(record.box)), *other_cells(record, columns)]
+        for record in chain.from_iterable(batches)
+    )
+    write_table(path, ["class", *Box._fields, *columns], rows)
 
 
 def _is_doubtful(row: Row) -> bool:

@@ -11,22 +11,24 @@ import shapely
 from shapely.geometry import shape
 
 from engine.errors import LabelerError
-from engine.formats.labels.box_csv import column_names, other_cells
 from engine.formats.labels.records import (
     FLAGS,
     KNOWN_COLUMNS,
+    Batches,
     BoxRecord,
+    Columns,
+    other_cells,
     read_json,
     reading,
     rounded,
-    write_json,
+    write_long_json,
 )
 from engine.geometry.box import Box
 
 WGS84 = "EPSG:4326"
 CLASS_FIELDS = ("class", "class_name", "label", "category", "type")
 SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
-MEASURES = ("score", *(f"sd_{name}" for name in Box._fields))
+FIELD_TYPES = {str: object, int: np.int32, float: float}
 
 
 def read_layers(path: Path) -> list[BoxRecord]:
@@ -87,59 +89,52 @@ def _records(
         yield BoxRecord(name, box, scene, doubtful, extra, where, outline=corners, crs=crs)
 
 
-def write_geopackage(path: Path, records: Sequence[BoxRecord], columns: Sequence[str]) -> None:
-    """A layer for each coordinate system."""
+def write_geopackage(path: Path, batches: Batches, columns: Columns) -> None:
+    """A layer for each coordinate system. The boxes of a batch must share theirs."""
+    # These two names belong to the format.
+    columns = {name: kind for name, kind in columns.items() if name.lower() not in ("fid", "geom")}
+    layers: dict[str, str] = {}
+    for records in filter(None, batches):
+        crs = records[0].crs
+        begun = crs in layers
+        layers.setdefault(crs, f"boxes_{len(layers) + 1}" if layers else "boxes")
+        _write_layer(path, records, columns, layer=layers[crs], crs=crs or None, append=begun)
+    if not layers:
+        _write_layer(path, [], columns, layer="boxes")
+
+
+def _write_layer(
+    path: Path, records: Sequence[BoxRecord], columns: Columns, **options: object
+) -> None:
     import pyogrio
 
-    layers: dict[str, list[BoxRecord]] = {} if records else {"": []}
-    for record in records:
-        layers.setdefault(record.crs, []).append(record)
-    # These two names belong to the format.
-    names = [name for name in column_names(records, columns) if name.lower() not in ("fid", "geom")]
-    for number, (crs, members) in enumerate(layers.items(), 1):
-        rows = [_fields(record, names) for record in members]
-        types: dict[str, Any] = {"class": object, **dict.fromkeys(Box._fields, float)}
-        types |= {name: _type_of(name, rows) for name in names}
-        shapes = shapely.to_wkb(
-            shapely.polygons(np.reshape([r.outline for r in members], (-1, 4, 2)))
-        )
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                pyogrio.raw.write(
-                    path,
-                    shapes,
-                    [np.array([row[name] for row in rows], kind) for name, kind in types.items()],
-                    list(types),
-                    layer="boxes" if number == 1 else f"boxes_{number}",
-                    driver="GPKG",
-                    geometry_type="Polygon",
-                    crs=crs or None,
-                )
-        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            raise OSError(0, str(error)) from error
+    rows = [_fields(record, columns) for record in records]
+    kinds = {"class": str, **dict.fromkeys(Box._fields, float), **columns}
+    fields = [np.array([row[n] for row in rows], FIELD_TYPES[kind]) for n, kind in kinds.items()]
+    shapes = shapely.to_wkb(shapely.polygons(np.reshape([r.outline for r in records], (-1, 4, 2))))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pyogrio.raw.write(
+                path, shapes, fields, list(kinds), driver="GPKG", geometry_type="Polygon", **options
+            )
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise OSError(0, str(error)) from error
 
 
-def write_geojson(path: Path, records: Sequence[BoxRecord], columns: Sequence[str]) -> None:
+def write_geojson(path: Path, batches: Batches, columns: Columns) -> None:
     """The outlines must be in WGS 84."""
-    names, features = column_names(records, columns), []
-    for record in records:
+
+    def feature(record: BoxRecord) -> dict[str, Any]:
         ring = np.round(np.asarray(record.outline)[[0, 1, 2, 3, 0]], 9).tolist()
         geometry = {"type": "Polygon", "coordinates": [ring]}
-        features.append(
-            {"type": "Feature", "properties": _fields(record, names), "geometry": geometry}
-        )
-    write_json(path, {"type": "FeatureCollection", "features": features})
+        return {"type": "Feature", "properties": _fields(record, columns), "geometry": geometry}
+
+    parts = (list(map(feature, records)) for records in batches)
+    write_long_json(path, {"type": "FeatureCollection", "features": []}, parts)
 
 
-def _fields(record: BoxRecord, names: Sequence[str]) -> dict[str, Any]:
+def _fields(record: BoxRecord, columns: Columns) -> dict[str, Any]:
     fields: dict[str, Any] = {"class": record.class_name, **rounded(record.box)._asdict()}
-    for name, text in zip(names, other_cells(record, names), strict=True):
-        numeric = name in MEASURES and text.replace(".", "", 1).isdecimal()
-        fields[name] = int(text) if name == "ignore" else float(text) if numeric else text or None
+    for (name, kind), text in zip(columns.items(), other_cells(record, columns), strict=True):
+        fields[name] = kind(text) if text else None
     return fields
-
-
-def _type_of(name: str, rows: Sequence[Mapping[str, Any]]) -> type:
-    if name == "ignore":
-        return np.int32
-    return float if name in MEASURES and not any(isinstance(r[name], str) for r in rows) else object

@@ -1,8 +1,9 @@
 """ASAM OpenLABEL 1.0: cuboids in metres, each in its scene's coordinate system."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -10,12 +11,13 @@ from scipy.spatial.transform import Rotation
 
 from engine.formats.labels.records import (
     KNOWN_COLUMNS,
+    Batches,
     BoxRecord,
     levelled,
     read_json,
     reading,
     rounded,
-    write_json,
+    write_long_json,
 )
 
 SYSTEMS = "local_labeler_scenes"
@@ -39,24 +41,27 @@ def read_openlabel(path: Path) -> tuple[list[BoxRecord], dict[str, Any]]:
         return records, dict(root.get("metadata", {}).get(SYSTEMS, {}))
 
 
-def write_openlabel(path: Path, records: Sequence[BoxRecord], systems: Mapping[str, Any]) -> None:
-    objects = {}
-    for number, record in enumerate(records):
-        box = rounded(record.box)
-        quaternion = 0.0, 0.0, math.sin(box.yaw / 2), math.cos(box.yaw / 2)
-        cuboid = {"name": "box", "val": [*box[:3], *quaternion, *box[3:6]]}
-        data = {
-            "cuboid": [cuboid | {"coordinate_system": record.scene}],
-            "boolean": [{"name": "ignore", "val": record.doubtful}],
-            "text": [{"name": name, "val": text} for name, text in record.extra.items()],
-        }
-        objects[str(number)] = {"name": str(number), "type": record.class_name, "object_data": data}
+def write_openlabel(path: Path, batches: Batches, systems: Mapping[str, Any]) -> None:
     root = {
         "metadata": {"schema_version": "1.0.0", SYSTEMS: systems},
         "coordinate_systems": {name: {"type": "scene_cs", "parent": ""} for name in systems},
-        "objects": objects,
+        "objects": {},
     }
-    write_json(path, {"openlabel": root})
+    keys = map(str, count())
+    parts = ({(key := next(keys)): _object(key, r) for r in records} for records in batches)
+    write_long_json(path, {"openlabel": root}, parts)
+
+
+def _object(key: str, record: BoxRecord) -> dict[str, Any]:
+    box = rounded(record.box)
+    quaternion = 0.0, 0.0, math.sin(box.yaw / 2), math.cos(box.yaw / 2)
+    cuboid = {"name": "box", "val": [*box[:3], *quaternion, *box[3:6]]}
+    data = {
+        "cuboid": [cuboid | {"coordinate_system": record.scene}],
+        "boolean": [{"name": "ignore", "val": record.doubtful}],
+        "text": [{"name": name, "val": text} for name, text in record.extra.items()],
+    }
+    return {"name": key, "type": record.class_name, "object_data": data}
 
 
 def _cuboids(key: str, about: Mapping[str, Any], item: Mapping[str, Any]) -> Iterator[BoxRecord]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,7 @@ from engine.geometry.box import MAX_COORDINATE, MAX_SIDE, Box
 
 ORIGIN_COLUMN = "label_origin"
 KNOWN_COLUMNS = {"class", *Box._fields, "scene", "ignore", ORIGIN_COLUMN}
+MEASURES = ("score", *(f"sd_{name}" for name in Box._fields))
 FLAGS = {
     **dict.fromkeys(["", "0", "false", "no", "n"], False),
     **dict.fromkeys(["1", "true", "yes", "y"], True),
@@ -38,6 +39,11 @@ class BoxRecord:
     tilted: bool = False  # the file leans it, which we can't hold
     outline: np.ndarray | None = None  # from a GIS: a polygon, which overrules `box`
     crs: str = ""  # of the outline
+
+
+# Writers take boxes a batch at a time, so that an export of any size fits in memory.
+Batches = Iterable[Sequence[BoxRecord]]
+Columns = Mapping[str, type]  # those that follow the box's own, and what each holds
 
 
 def fault_in(box: Box) -> str:
@@ -81,6 +87,35 @@ def read_json(path: Path) -> Any:
 def write_json(path: Path, content: object) -> None:
     with path.open("w", encoding="utf-8") as file:
         json.dump(content, file)
+
+
+def write_long_json(path: Path, shell: object, parts: Iterable[list[Any] | dict[str, Any]]) -> None:
+    """`shell` ends in an empty list or dict, which gets the items of each of `parts` in turn."""
+    text = json.dumps(shell)
+    opening = text.rstrip("]}")
+    with path.open("w", encoding="utf-8") as file:
+        file.write(opening)
+        for number, part in enumerate(filter(None, parts)):
+            file.write(", " * (number > 0) + json.dumps(part)[1:-1])
+        file.write(text.removeprefix(opening))
+
+
+def columns_of(first: Sequence[str], extras: Iterable[Mapping[str, str]]) -> Columns:
+    """`first`, then the others that the boxes have. Two spellings of a name share a column."""
+    spellings, worded = {name: name for name in first}, set()
+    for extra in extras:
+        for name, text in extra.items():
+            spelling = spellings.setdefault(name.lower(), name)
+            if spelling in MEASURES and text and not text.replace(".", "", 1).isdecimal():
+                worded.add(spelling)
+    kinds = {"ignore": int, **{name: float for name in MEASURES if name not in worded}}
+    return {name: kinds.get(name, str) for name in spellings.values()}
+
+
+def other_cells(record: BoxRecord, columns: Iterable[str]) -> list[str]:
+    known = {name.lower(): value for name, value in record.extra.items()}
+    known |= {"scene": record.scene, "ignore": str(int(record.doubtful))}
+    return [known.get(name.lower(), "") for name in columns]
 
 
 def rounded(box: Box) -> Box:

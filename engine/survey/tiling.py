@@ -1,0 +1,154 @@
+"""Sorts a cloud of any size into one file of the point store."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numba import njit
+
+from engine.errors import LabelerError
+from engine.formats.clouds.cloud import ATTRIBUTES, CHUNK_POINTS, GROUND, Chunk, Cloud
+from engine.geometry.box import MAX_COORDINATE
+from engine.journal import Journal, Part, name_for
+from engine.survey.scene import Scene
+from engine.survey.store import POINT, ArrayWriter, Cell, Run
+
+MAX_TILES = 1_000_000
+MIN_GROUND_SHARE = 0.002
+READING_SHARE = 0.8  # of the time; the rest is merging
+
+
+@dataclass(frozen=True)
+class StoredCloud:
+    file: str
+    points: int
+    bounds: tuple[float, ...]
+    has_ground: bool
+    runs: dict[Cell, Run]
+
+
+def store_cloud(
+    cloud: Cloud,
+    chunks_after: Callable[[int], Iterable[Chunk]],
+    scene: Scene,
+    advance: Callable[[float], None],
+) -> StoredCloud:
+    """Sorts each chunk in memory, then all by merging. Resumes what a stopped call began."""
+    folder, job = scene.folder.path, (cloud.digest, scene.system, scene.tile_size, CHUNK_POINTS)
+    path = folder / f"{name_for(job)}.npy"
+    spool, layout = Journal(folder, "chunks", job), Journal(folder, "layout", job)
+    if not path.exists():
+        layout.discard()
+
+    def sort() -> Part:
+        parts = spool.resume(
+            lambda done: (_sorted_chunk(cloud.name, chunk, scene) for chunk in chunks_after(done))
+        )
+        totals, bounds, ground = _tally(cloud, parts, advance)
+        _merge(spool.again(), totals, path, advance)
+        return np.array(list(totals)), np.array(list(totals.values())), bounds, np.array(ground)
+
+    cells, counts, bounds, ground = layout.once(sort)
+    spool.discard()
+    total, starts = int(counts.sum()), np.cumsum(counts) - counts
+    has_ground = bool(ground > MIN_GROUND_SHARE * total)
+    runs = {
+        (column, row): Run(path.name, start, count, has_ground)
+        for column, row, start, count in np.column_stack([cells, starts, counts]).tolist()
+    }
+    return StoredCloud(path.name, total, tuple(bounds.tolist()), has_ground, runs)
+
+
+def _sorted_chunk(name: str, chunk: Chunk, scene: Scene) -> Part:
+    """The points in the order of their tiles, those tiles' cells and counts, and two corners."""
+    if not len((chunk := chunk.finite()).x):
+        return np.zeros(0, POINT), np.zeros((0, 2), int), np.zeros(0, int), np.zeros((0, 3))
+    xyz = scene.system.to_metres(chunk.x, chunk.y, chunk.z)
+    corners = np.array([(axis.min(), axis.max()) for axis in xyz]).T
+    if not (np.abs(corners) < MAX_COORDINATE).all():
+        raise LabelerError(
+            f"{name}: it has coordinates that are not numbers or lie beyond "
+            f"{MAX_COORDINATE:g} m. Its header may be damaged."
+        )
+    return *_sort_by_tile(xyz, chunk, scene.tile_size), corners
+
+
+def _tally(
+    cloud: Cloud, parts: Iterable[Part], advance: Callable[[float], None]
+) -> tuple[dict[Cell, int], np.ndarray, int]:
+    """The points of each tile, in the tiles' order; their bounds; and how many are ground."""
+    totals, extremes, ground, read = Counter[Cell](), list[np.ndarray](), 0, 0
+    for points, cells, counts, corners in parts:
+        totals.update(dict(zip(map(tuple, cells.tolist()), counts.tolist(), strict=True)))
+        if len(totals) > MAX_TILES:
+            raise LabelerError(
+                f"{cloud.name}: it covers more than the limit of {MAX_TILES:,} tiles."
+            )
+        extremes += list(corners)
+        ground += int(np.count_nonzero(points["classification"] == GROUND))
+        read += len(points)
+        advance(READING_SHARE * min(read / cloud.points, 1))
+    bounds = np.concatenate([np.min(extremes, axis=0), np.max(extremes, axis=0)])
+    return dict(sorted(totals.items())), bounds, ground
+
+
+def _merge(
+    parts: Iterable[Part], totals: dict[Cell, int], path: Path, advance: Callable[[float], None]
+) -> None:
+    *starts, total = np.cumsum([0, *totals.values()]).tolist()
+    filled, merged = dict(zip(totals, starts, strict=True)), 0
+    with ArrayWriter(path, POINT, (total,)) as target:
+        for points, cells, counts, _ in parts:
+            data, start = points.view(np.uint8).data, 0
+            for (column, row), count in zip(cells.tolist(), counts.tolist(), strict=True):
+                end = start + count * POINT.itemsize
+                target.write(filled[column, row], data[start:end])
+                filled[column, row], start = filled[column, row] + count, end
+            merged += len(points)
+            advance(READING_SHARE + (1 - READING_SHARE) * merged / total)
+
+
+def _sort_by_tile(
+    xyz: tuple[np.ndarray, ...], chunk: Chunk, tile_size: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points in the order of their tiles, those tiles' cells, and how many each has."""
+    x, y, z = xyz
+    keys = _tile_keys(x, y, tile_size)
+    # Keys of 16 bits or fewer, the usual case, get a radix sort.
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+    absent = np.zeros(len(x), np.uint8)
+    attributes = [chunk.attributes.get(n, absent).astype(POINT[n]) for n in ATTRIBUTES]
+    points, starts = np.empty(len(x), POINT), np.zeros(len(x), bool)
+    _pack(points, starts, order, keys, tile_size, x, y, z, *attributes)
+    firsts = np.flatnonzero(starts)
+    cells = np.floor(np.column_stack([x[order[firsts]], y[order[firsts]]]) / tile_size)
+    return points, cells.astype(np.int64), np.diff(firsts, append=len(x))
+
+
+@njit(cache=True, nogil=True)
+def _tile_keys(x: np.ndarray, y: np.ndarray, size: float) -> np.ndarray:
+    west, south = np.floor(x.min() / size), np.floor(y.min() / size)
+    rows, keys = int(np.floor(y.max() / size) - south) + 1, np.empty(len(x), np.int64)
+    for k in range(len(x)):
+        keys[k] = int(np.floor(x[k] / size) - west) * rows + int(np.floor(y[k] / size) - south)
+    return keys
+
+
+@njit(cache=True, nogil=True)
+def _pack(
+    points: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
+    keys: np.ndarray,
+    size: float,
+    *columns: np.ndarray,
+) -> None:
+    x, y, z, intensity, red, green, blue, classification, return_number = columns
+    for n, k in enumerate(order):
+        point, starts[n] = points[n], n == 0 or keys[k] != keys[order[n - 1]]
+        point.x, point.y = x[k] - np.floor(x[k] / size) * size, y[k] - np.floor(y[k] / size) * size
+        point.z, point.intensity = z[k], intensity[k]
+        point.red, point.green, point.blue = red[k], green[k], blue[k]
+        point.classification, point.return_number = classification[k], return_number[k]
