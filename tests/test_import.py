@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pyproj
 import pytest
 
 from engine import demo
@@ -87,3 +88,17 @@ def test_the_demo_has_seven_uneven_classes_and_mostly_empty_tiles(cli, tmp_path)
 def test_the_engine_and_the_window_start_without_torch():
     code = "import sys, engine.rounds, local_gui.app; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("crs", ["EPSG:3857", "EPSG:3395", "+proj=merc +lat_ts=20 +units=ft"])
+def test_a_cloud_on_a_mercator_map_keeps_its_size_on_the_ground(cli, tmp_path, crs):
+    xyz = field()
+    x, y = pyproj.Transformer.from_crs("EPSG:32631", crs).transform(xyz[:, 0], xyz[:, 1])
+    cli(
+        "import",
+        tmp_path / "p",
+        write_las(tmp_path / "a.laz", np.column_stack([x, y, xyz[:, 2]]), crs),
+    )
+    west, south, _, east, north, _ = cli.json("info", tmp_path / "p")["bounds_m"]
+    # The two grids are turned a little against each other.
+    assert [east - west, north - south] == pytest.approx(np.ptp(xyz[:, :2], axis=0), abs=0.2)

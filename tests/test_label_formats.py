@@ -206,9 +206,15 @@ def test_a_bad_file_is_named_with_its_cause(cli, frame, tmp_path, name, content,
 def survey(cli, folder, units):
     """A project in these units, and a function from UTM metres to them."""
     to_degrees = pyproj.Proj("EPSG:32631")
+    to_web = pyproj.Transformer.from_crs("EPSG:32631", "EPSG:3857")
     crs, scale, convert = {
         "metres": ("EPSG:32631", 1e-3, lambda points: points),
         "feet": ("EPSG:2263", 1e-3, lambda points: (points - (2e5, 5e6, 0)) / FOOT),
+        "mercator": (
+            "EPSG:3857",
+            1e-3,
+            lambda p: np.column_stack([*to_web.transform(p[:, 0], p[:, 1]), p[:, 2]]),
+        ),
         "degrees": (
             "EPSG:4326",
             1e-8,
@@ -219,7 +225,7 @@ def survey(cli, folder, units):
     return folder / "p", convert
 
 
-@pytest.mark.parametrize("units", ["metres", "feet", "degrees"])
+@pytest.mark.parametrize("units", ["metres", "feet", "degrees", "mercator"])
 @pytest.mark.parametrize("name", EXPORT_FORMATS)
 def test_ten_round_trips_keep_boxes_headings_names_and_flags(cli, tmp_path, name, units):
     project, convert = survey(cli, tmp_path, units)
@@ -258,7 +264,7 @@ def test_ten_round_trips_keep_boxes_headings_names_and_flags(cli, tmp_path, name
     }
 
 
-@pytest.mark.parametrize("units", ["metres", "feet", "degrees"])
+@pytest.mark.parametrize("units", ["metres", "feet", "degrees", "mercator"])
 @pytest.mark.parametrize("ending", [".gpkg", ".geojson"])
 def test_a_gis_sees_the_footprint_where_the_points_are(cli, tmp_path, ending, units):
     project, convert = survey(cli, tmp_path, units)

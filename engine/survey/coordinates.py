@@ -1,7 +1,7 @@
 """Between a source's own coordinates and the metres used inside the program."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from engine.formats.clouds.cloud import Chunk, Georeference
 SENSOR_RANGE = 500.0
 # Within this many degrees of its meridian, a transverse Mercator is true to 0.14%.
 MERIDIAN_RANGE = 3.0
+MERCATOR_METHODS = ("1024", "1026", "9804", "9805", "9841")  # in the EPSG register
 
 
 class NeedsCrs(LabelerError):
@@ -24,7 +25,7 @@ class CoordinateSystem:
     crs: str = ""  # horizontal: an EPSG code, WKT, or nothing
     xy_unit: float = 1.0
     z_unit: float = 1.0
-    meridian: float | None = None  # sources in degrees are projected about this longitude
+    meridian: float | None = None  # degrees and Mercator are projected anew about this longitude
 
     @property
     def name(self) -> str:
@@ -38,7 +39,10 @@ class CoordinateSystem:
             self.crs == other.crs
             and math.isclose(self.xy_unit, other.xy_unit)
             and math.isclose(self.z_unit, other.z_unit)
-            and abs((self.meridian or 0) - (other.meridian or 0)) <= MERIDIAN_RANGE
+            and (
+                self.meridian is None
+                or abs(self.meridian - (other.meridian or 0)) <= MERIDIAN_RANGE
+            )
         )
 
     def to_metres(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -46,6 +50,7 @@ class CoordinateSystem:
             return x, y, z
         if self.meridian is None:
             return x * self.xy_unit, y * self.xy_unit, z * self.z_unit
+        x, y = self.degrees_of(x, y)
         return *self._projection(x, y), z * self.z_unit
 
     def boxes_to_metres(self, boxes: np.ndarray) -> np.ndarray:
@@ -57,23 +62,24 @@ class CoordinateSystem:
     def boxes_to_source(self, boxes: np.ndarray) -> np.ndarray:
         result = boxes / (self.xy_unit, self.xy_unit, self.z_unit, 1, 1, 1, 1)
         if self.meridian is not None:
-            result[:, 0], result[:, 1] = self._projection(boxes[:, 0], boxes[:, 1], inverse=True)
+            degrees = self._projection(boxes[:, 0], boxes[:, 1], inverse=True)
+            result[:, 0], result[:, 1] = self.degrees_of(*degrees, inverse=True)
         result[:, 6] -= self._bearing_of_east(result)
         return result
 
     def describe(self, position: np.ndarray) -> str:
         """A position in our metres, as the source would give it."""
         x, y, z = self.boxes_to_source(np.array([[*position, 1, 1, 1, 0]]))[0, :3]
-        decimals = 2 if self.meridian is None else 7
+        decimals = 2 if self.meridian is None or self._mercator else 7
         return f"x {x:.{decimals}f}   y {y:.{decimals}f}   ground {z:.2f}"
 
     def to_crs(self, xy: np.ndarray, crs: str) -> np.ndarray:
         """From our metres to the coordinates of a CRS: this system's own, or another."""
-        own = (
-            self._projection(xy[:, 0], xy[:, 1], inverse=True)
-            if self.meridian is not None
-            else xy.T / self._crs_unit
-        )
+        if self.meridian is None:
+            own = xy.T / self._crs_unit
+        else:
+            own = self._projection(xy[:, 0], xy[:, 1], inverse=True)
+            own = self._mercator(*own) if self._mercator else own
         return np.column_stack(_transformer(self.crs, crs).transform(*own) if crs else own)
 
     def from_crs(self, xy: np.ndarray, crs: str) -> np.ndarray:
@@ -81,9 +87,10 @@ class CoordinateSystem:
         if not (crs and self.crs):
             return np.column_stack(self.to_metres(xy[:, 0], xy[:, 1], xy[:, 0])[:2])
         own = np.array(_transformer(crs, self.crs).transform(*xy.T))
-        return np.column_stack(
-            self._projection(*own) if self.meridian is not None else own * self._crs_unit
-        )
+        if self.meridian is None:
+            return np.column_stack(own * self._crs_unit)
+        degrees = self._mercator(own[0], own[1], inverse=True) if self._mercator else own
+        return np.column_stack(self._projection(*degrees))
 
     @cached_property
     def _crs_unit(self) -> float:
@@ -96,10 +103,26 @@ class CoordinateSystem:
     def _projection(self) -> pyproj.Proj:
         return pyproj.Proj(proj="tmerc", lon_0=self.meridian, ellps="WGS84")
 
+    @cached_property
+    def _mercator(self) -> pyproj.Proj | None:
+        """The source's own projection. None for degrees."""
+        return pyproj.Proj(self.crs) if pyproj.CRS(self.crs).is_projected else None
+
+    def degrees_of(
+        self, x: np.ndarray, y: np.ndarray, inverse: bool = False
+    ) -> tuple[np.ndarray, ...]:
+        """The longitude and latitude of a position in the source."""
+        if not self._mercator:
+            return x, y
+        scale = self.xy_unit / self._crs_unit
+        if inverse:
+            return tuple(axis / scale for axis in self._mercator(x, y))
+        return self._mercator(x * scale, y * scale, inverse=True)
+
     def _bearing_of_east(self, source_boxes: np.ndarray) -> np.ndarray | float:
         if self.meridian is None:
             return 0.0
-        longitude, latitude = source_boxes[:, 0], source_boxes[:, 1]
+        longitude, latitude = self.degrees_of(source_boxes[:, 0], source_boxes[:, 1])
         return np.radians(longitude - self.meridian) * np.sin(np.radians(latitude))
 
 
@@ -142,7 +165,12 @@ def coordinate_system(name: str, declared: Georeference, sample: Chunk) -> Coord
     if crs.is_geographic:
         return CoordinateSystem(identity, 1.0, z_unit or 1.0, round(float(np.median(sample.x)), 2))
     xy_unit = declared.xy_unit or flat.axis_info[0].unit_conversion_factor
-    return CoordinateSystem(identity, xy_unit, z_unit or xy_unit)
+    system = CoordinateSystem(identity, xy_unit, z_unit or xy_unit)
+    # A Mercator map's metre is only 0.7 m on the ground at 45°, which would stretch every object.
+    if flat.coordinate_operation and flat.coordinate_operation.method_code in MERCATOR_METHODS:
+        longitude, _ = system.degrees_of(np.median(sample.x), np.median(sample.y))
+        return replace(system, meridian=round(float(longitude), 2))
+    return system
 
 
 def is_sensor_frame(system: CoordinateSystem, sample: Chunk) -> bool:
