@@ -12,7 +12,16 @@ from engine.project.class_edits import delete_class, merge_class
 from engine.project.project import Project
 from engine.synthetic.landscape import FOREST
 from tests.judging import ap50
-from tests.samples import HEADER, boxes_in, read_rows, write_las, write_lines, write_survey
+from tests.samples import (
+    CAR,
+    HEADER,
+    boxes_in,
+    field,
+    read_rows,
+    write_las,
+    write_lines,
+    write_survey,
+)
 
 
 def detect_unseen(cli, project, town, name="found.csv"):
@@ -147,3 +156,12 @@ def test_crowns_are_boxed_along_the_axes_with_or_without_colour(cli, tmp_path, b
             0.5 if backbone == "pillar" else 0.2
         )
         assert not boxes_in(tmp_path / "found.csv")[:, 6].any()
+
+
+def test_nothing_is_detected_in_car_sized_holes_in_bare_ground(cli, trained, tmp_path):
+    holes = [CAR._replace(x=CAR.x + 7 * k, yaw=0.4 * k) for k in range(1, 8)]
+    xyz = field(cars=[])
+    xyz = xyz[~np.any([hole.covers(xyz[:, :2]) for hole in holes], axis=0)]
+    cloud = write_las(tmp_path / "holes.laz", xyz)
+    cli("detect", trained, cloud, "-o", tmp_path / "found.csv", "--min-score", 0)
+    assert read_rows(tmp_path / "found.csv") == []

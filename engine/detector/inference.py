@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.ndimage import maximum_filter
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from engine.detector.backbone import CONTEXT_CELLS, GRID_MULTIPLE
 from engine.detector.coder import STRIDE
 from engine.detector.device import place, reporting_memory
-from engine.detector.grouping import FLOOR
+from engine.detector.evidence import Evidence
 from engine.detector.looks import NEIGHBOURS, Look, look_at
 from engine.detector.network import Detector
 from engine.detector.weights import load_model
@@ -26,7 +25,6 @@ from engine.uncertainty.merging import SAME_OBJECT_IOU, Merged, merge, merge_by_
 
 MAX_BACKGROUND = 0.7
 FAINTEST = 0.02  # a pass keeps boxes below the cut, since they count towards the mean score
-NEAR_CELLS = 6
 POSITIONS_PER_OBJECT = 24
 
 
@@ -90,8 +88,8 @@ def _area_passes(
     corner = np.floor(np.divide(seen[:2], pitch)) * pitch
     cells = np.ceil((seen[2:] - corner) / pitch).astype(int) * GRID_MULTIPLE
     points = scene.heights_from(corner, seen, members[0].spec.appearance)
-    near_points = _near_points(points, cells // STRIDE, cell * STRIDE)
-    if not near_points.any():
+    evidence = Evidence(points, cells // STRIDE, cell * STRIDE)
+    if not (near_points := evidence.near_points).any():
         return
     # Seeded by place, so that a block's result doesn't depend on which others are run.
     rng = np.random.default_rng([seed, *(round(edge) % 2**32 for edge in area[:2])])
@@ -101,28 +99,17 @@ def _area_passes(
         average = np.mean([look.background for look in looks], axis=0)
         peaks = _peaks(average, near_points, max_background)
 
-    readings = []
-    for look in looks:
+    for number, look in enumerate(looks):
         own = peaks if by_anchor else _peaks(look.background, near_points, max_background)
         boxes, probabilities = look.read(*own)
+        if number == 0 or not by_anchor:
+            kept = evidence.supports(boxes) & area.holds(*(boxes[:, :2] + corner).T)
+        boxes, probabilities = boxes[kept], probabilities[kept]
         boxes[:, :2] += corner
         boxes[:, 2] += scene.ground(boxes)
-        readings.append((boxes, probabilities))
-    for number, (boxes, probabilities) in enumerate(readings):
-        found = Detections(
+        yield Detections(
             boxes, probabilities, np.full(len(boxes), number), np.full(len(boxes), scene.id)
         )
-        deciding = readings[0][0] if by_anchor else boxes
-        yield found[area.holds(deciding[:, 0], deciding[:, 1])]
-
-
-def _near_points(points: np.ndarray, shape: np.ndarray, pitch: float) -> np.ndarray:
-    """Which anchor positions have points nearby. A model can say anything of a void."""
-    i, j = ((points[:, axis] / np.float32(pitch)).astype(np.int32) for axis in (0, 1))
-    inside = (i > 0) & (j > 0) & (i < shape[0]) & (j < shape[1]) & (points[:, 2] > FLOOR)
-    occupied = np.zeros(shape.prod(), np.uint8)
-    occupied[(i * int(shape[1]) + j)[inside]] = 1
-    return maximum_filter(occupied.reshape(shape), NEAR_CELLS + 1)
 
 
 def _peaks(

@@ -13,7 +13,6 @@ from engine.survey.scene import Patch
 from engine.uncertainty.detections import Detections
 
 MARGIN = 8.0
-RAISED_SHARE = 0.15
 FIRST_POINTS = 110_000
 
 
@@ -45,7 +44,7 @@ class TileContents:
         self.passes, self._merged = Detections.join([], classes=1), []
         if latest and not self._project.tile(self.tile_id).is_check:
             self.passes = read_passes(self._project, latest, [self._tile])[0]
-            self._merged = self._with_points(merged_proposals(self.passes, self.scene.id, latest))
+            self._merged = merged_proposals(self.passes, self.scene.id, latest)
 
     def read_boxes(self) -> None:
         near = self._project.centred_in(Label, self.scene.id, self.area.grown(self.scene.tile_size))
@@ -53,13 +52,6 @@ class TileContents:
         touching = self.area.distance(boxes[:, 0], boxes[:, 1]) < reach(boxes)
         self.labels = [label for label, shown in zip(near, touching, strict=True) if shown]
         self.proposals = proposals_for(self._project, self._tile, self._merged)
-
-    def _with_points(self, proposals: list[Proposal]) -> list[Proposal]:
-        """A model takes the edge of the data for a dark object, but nobody could confirm one."""
-        if not proposals:
-            return []
-        raised = self.patch.above(RAISED_SHARE * min(proposal.box.dz for proposal in proposals))
-        return [proposal for proposal in proposals if len(raised.heights_under(proposal.box))]
 
     def owns(self, box: Box) -> bool:
         return self.scene.cells_of(np.array([box])) == [self._tile.cell]

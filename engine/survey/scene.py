@@ -70,10 +70,6 @@ class Patch:
     def spacing(self) -> float:
         return spacing_of(self.points["x"], self.points["y"])
 
-    def above(self, height: float) -> "Patch":
-        chosen = self.heights > height
-        return Patch(self.area, take(self.points, chosen), self.heights[chosen])
-
     def heights_under(self, box: Box) -> np.ndarray:
         local = box._replace(x=box.x - self.area.west, y=box.y - self.area.south)
         x, y, radius = self.points["x"], self.points["y"], math.hypot(box.dx, box.dy) / 2
