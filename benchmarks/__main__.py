@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.common import Skipped
 
 USUAL = ("scoring", "accuracy", "fitting", "window")
-LONG = ("backbones", "scale", "passes", "strategies", "paper", "real_study")
+LONG = ("backbones", "scale", "passes", "strategies", "ablation", "paper", "real_study")
 
 
 def main() -> None:

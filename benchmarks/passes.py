@@ -17,7 +17,7 @@ STEPS = 1500  # in all, so an ensemble's members get a third each
 def run(scratch: Path) -> None:
     with simulated_ground(scratch / "ground", 20, 1024, SILENT) as known:
         ground = Ground(known, True, 0)
-        with blank_copy(known, scratch / "project", ground.pool) as project:
+        with blank_copy(known.folder, scratch / "project", ground.pool) as project:
             label_tiles(project, ground, ground.test, check=True)
             label_tiles(project, ground, ground.pool)
             for sampling in map(Sampling, SOURCES):

@@ -110,3 +110,16 @@ def _trained(town):
 def trained(_trained, tmp_path):
     """After one round on the tiles of `seen`, with the 9 tiles of `unseen` open."""
     return Path(shutil.copytree(_trained, tmp_path / "trained"))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A real scheduler and two worker processes, on loopback."""
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
+        yield running

@@ -10,19 +10,6 @@ import pytest
 from engine.cli.terminal import TerminalProgress
 from tests.samples import boxes_in
 
-distributed = pytest.importorskip("distributed")
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
-        yield running
-
 
 def test_results_equal_the_local_ones_though_a_worker_is_killed(
     cli, trained, cluster, tmp_path, monkeypatch
@@ -61,3 +48,11 @@ def test_an_unreachable_scheduler_is_named_before_any_training(cli, trained, mon
             "train", trained, "--scheduler", address
         )
     assert cli.json("info", trained)["rounds"] == 1
+
+
+def test_a_study_on_the_cluster_equals_one_here(cli, trained, cluster, tmp_path):
+    words = "study", trained, "--steps", 3, "--strategies", "local-mi,all-labels", "-o"
+    here = cli.json(*words, tmp_path / "here")
+    there = cli.json(*words, tmp_path / "there", "--scheduler", cluster.scheduler_address)
+    assert there == [pytest.approx(row, abs=1e-4) for row in here]
+    assert max(row["ap50"] for row in here) > 0

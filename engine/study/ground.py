@@ -51,7 +51,8 @@ def _simulate(project: Project, scene: str, seed: int, tiles: int, progress: Pro
 
 class Ground:
     def __init__(self, project: Project, simulated: bool, seed: int) -> None:
-        self.project, self.labels = project, dict[Place, list[Label]]()
+        self.folder, self.tile_size = project.folder, project.tile_size
+        self.labels: dict[Place, list[Label]] = {}
         labels = project.labels()
         cells = cells_of(as_array(label.box for label in labels), project.tile_size)
         for label, cell in zip(labels, cells, strict=True):
@@ -75,7 +76,7 @@ class Ground:
 
     def _split(self, done: list[Tile], seed: int) -> list[Tile]:
         """Whole blocks of tiles, so that the test ground seldom adjoins the pool."""
-        span = max(round(TEST_BLOCK_METRES / self.project.tile_size), 1)
+        span = max(round(TEST_BLOCK_METRES / self.tile_size), 1)
         span = span if len(done) > 4 * span**2 else 1
         blocks = {
             tile.id: (tile.scene, tile.cell[0] // span, tile.cell[1] // span) for tile in done

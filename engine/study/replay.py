@@ -30,7 +30,7 @@ CONDITIONS = {
 }
 SHARES = (0.01, 0.02, 0.035, 0.05, 0.08, 0.115, 0.15, 0.25)
 RANDOM_START = 0.05
-ROUND_STEPS = 600
+ROUND_STEPS = 1500  # about what F5 trains for
 
 Row = dict[str, Any]
 
@@ -63,7 +63,7 @@ def replay(
     log, shares = folder / "rows.json", design.shares_for(name)
     rows: list[Row] = json.loads(log.read_text(encoding="utf-8")) if log.exists() else []
     yield from rows
-    with blank_copy(ground.project, folder, ground.pool) as project:
+    with blank_copy(ground.folder, folder, ground.pool) as project:
         label_tiles(project, ground, ground.test, check=True)
         for number in range(len(rows), len(shares)):
             done = _label_up_to(project, ground, name, design, shares[number])

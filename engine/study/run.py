@@ -3,14 +3,16 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
+from threading import Event
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from engine.cluster import HERE, Workers
-from engine.errors import LabelerError, require_choice
+from engine.errors import Cancelled, LabelerError, require_choice
 from engine.formats.table import write_table
 from engine.progress import Progress
 from engine.project.project import Project
@@ -18,18 +20,21 @@ from engine.study.ground import Ground, simulated_ground
 from engine.study.replay import ALL_LABELS, CONDITIONS, Design, Row, replay
 
 TILES = (100, 10_000)
+STRATEGIES_AT_ONCE = 2
+STAGES = {"Training": (0, 0.8), "Detecting": (0.8, 0.87), "Scoring tiles": (0.87, 1)}  # of a round
 
 
-class _Overall(Progress):
-    """One bar for a strategy, in place of one for each stage of each round."""
+class _Tracker(Progress):
+    """How far one strategy has come, in rounds. Its thread writes that, and the main one reads."""
 
-    def __init__(self, outer: Progress, title: str, rounds: int) -> None:
-        self.finished, self._outer, self._title, self._rounds = 0, outer, title, rounds
+    def __init__(self, stop: Event) -> None:
+        self.finished, self.within, self._stop = 0, 0.0, stop
 
     def advance(self, stage: str, fraction: float) -> None:
-        within = {"Training": 0.4 * fraction, "Detecting": 0.4 + 0.2 * fraction}
-        within["Scoring tiles"] = 0.6 + 0.4 * fraction
-        self._outer.advance(self._title, (self.finished + within.get(stage, 0)) / self._rounds)
+        if self._stop.is_set():
+            raise Cancelled
+        start, end = STAGES.get(stage, (0, 0))
+        self.within = start + (end - start) * fraction
 
 
 def run_study(
@@ -59,16 +64,45 @@ def run_study(
         project = project or stack.enter_context(
             simulated_ground(folder / "ground", design.seed, tiles, progress)
         )
-        ground, rows = Ground(project, source is None, design.seed), []
-        for name in dict.fromkeys(names):
-            overall = _Overall(progress, name, len(design.shares_for(name)))
-            for row in replay(ground, name, design, folder / name, overall, workers):
-                rows.append(row)
-                overall.finished += 1
+        ground = Ground(project, source is None, design.seed)
+        rows = _side_by_side(ground, list(dict.fromkeys(names)), design, folder, progress, workers)
     table = ([str(value) for value in row.values()] for row in rows)
     write_table(folder / "study.csv", list(rows[0]), table)
     draw_curves(rows, folder / "curves.png")
     return rows, folder
+
+
+def _side_by_side(
+    ground: Ground,
+    names: Sequence[str],
+    design: Design,
+    folder: Path,
+    progress: Progress,
+    workers: Workers,
+) -> list[Row]:
+    """Training keeps little more than one core busy, so strategies run in pairs."""
+    stop, rounds = Event(), sum(len(design.shares_for(name)) for name in names)
+    trackers = {name: _Tracker(stop) for name in names}
+
+    def rows_of(name: str) -> list[Row]:
+        rows, tracker = [], trackers[name]
+        for row in replay(ground, name, design, folder / name, tracker, workers):
+            rows.append(row)
+            tracker.finished, tracker.within = len(rows), 0.0
+        return rows
+
+    with ThreadPoolExecutor(STRATEGIES_AT_ONCE, "strategies") as pool:
+        try:
+            pending = set(futures := [pool.submit(rows_of, name) for name in names])
+            while pending:
+                done = sum(tracker.finished + tracker.within for tracker in trackers.values())
+                progress.advance("Replaying the loop", done / rounds)
+                ended, pending = wait(pending, timeout=0.2)
+                for future in ended:
+                    future.result()  # so that a failure stops the others now
+        finally:
+            stop.set()
+    return [row for future in futures for row in future.result()]
 
 
 def draw_curves(rows: Sequence[Row], path: Path) -> None:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QComboBox, QDialog, QSpinBox, QTreeWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QSpinBox, QTreeWidget
 
 from engine.project.project import Project
 from engine.selection.snapshot import snapshot
@@ -127,6 +127,22 @@ def test_detections_are_exported_and_evaluated_from_the_window(cli, analyst, tra
     analyst.wait_for_job()
     [dialog] = [d for d in analyst.window.findChildren(QDialog) if d.windowTitle() == "Evaluation"]
     assert dialog.findChild(QTreeWidget).topLevelItemCount() == len(analyst.space.classes) + 1
+
+
+def test_f5_scores_on_the_scheduler_that_the_settings_name(analyst, cluster):
+    def name_it(dialog):
+        [field] = [f for f in dialog.findChildren(QLineEdit) if "tcp" in f.placeholderText()]
+        QTest.keyClicks(field, cluster.scheduler_address)
+        dialog.accept()
+
+    SECONDS.set(1.0)
+    analyst.answering(lambda: analyst.press("Ctrl+,"), name_it)
+    assert not cluster.scheduler.task_prefixes
+    analyst.press("F5")
+    analyst.wait_for_job()
+    assert analyst.space.latest.id == 2
+    assert all(tile.score is not None for tile in analyst.space.queue)
+    assert list(cluster.scheduler.task_prefixes) == ["passes_by_tile"]
 
 
 def test_a_backup_is_restored_from_the_window(analyst):
