@@ -15,7 +15,7 @@ CONDITIONS = (
 
 
 def run(_: Path) -> None:
-    rows = study(CONDITIONS, SEEDS[:2], "--source", "encoder-dropout")
+    rows = study(CONDITIONS, SEEDS[:2], "--source", "encoder-dropout", "--steps", 600)
     rows = [row for row in rows if row["tiles"] >= int(RANDOM_START * row["pool_tiles"])]
     for name in CONDITIONS:
         runs = (of(rows, name, seed) for seed in SEEDS[:2])

@@ -11,7 +11,6 @@ from PySide6.QtCore import Qt
 
 from benchmarks.common import command, seconds_of, show
 from benchmarks.driver import Driver, wait
-from engine.formats.clouds.cloud import CHUNK_POINTS
 from engine.formats.labels.box_csv import write_boxes
 from engine.formats.labels.records import BoxRecord
 from engine.project.label_import import add_labels
@@ -109,5 +108,5 @@ def _write_survey(folder: Path, columns: int, rows: int) -> int:
 
 def _read(path: Path) -> None:
     with laspy.open(path) as reader:
-        for _ in reader.chunk_iterator(CHUNK_POINTS):
+        for _ in reader.chunk_iterator(1_000_000):
             pass

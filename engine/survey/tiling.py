@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
+from engine.cluster import read_ahead
 from engine.errors import LabelerError
 from engine.formats.clouds.cloud import ATTRIBUTES, CHUNK_POINTS, GROUND, Chunk, Cloud
 from engine.geometry.box import MAX_COORDINATE
@@ -17,7 +18,7 @@ from engine.survey.store import POINT, ArrayWriter, Cell, Run
 
 MAX_TILES = 1_000_000
 MIN_GROUND_SHARE = 0.002
-READING_SHARE = 0.8  # of the time; the rest is merging
+READING_SHARE = 0.85  # of the time; the rest is merging
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def store_cloud(
             lambda done: (_sorted_chunk(cloud.name, chunk, scene) for chunk in chunks_after(done))
         )
         totals, bounds, ground = _tally(cloud, parts, advance)
-        _merge(spool.again(), totals, path, advance)
+        _merge(read_ahead(spool.again()), totals, path, advance)
         return np.array(list(totals)), np.array(list(totals.values())), bounds, np.array(ground)
 
     cells, counts, bounds, ground = layout.once(sort)

@@ -11,7 +11,7 @@ import pyproj
 
 from engine.errors import LabelerError
 
-CHUNK_POINTS = 1_000_000
+CHUNK_POINTS = 400_000  # eight of LAZ's own, for as many cores; larger arrays cost page faults
 ATTRIBUTES = ("intensity", "red", "green", "blue", "classification", "return_number")
 
 # ASPRS classes
