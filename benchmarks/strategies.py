@@ -1,33 +1,47 @@
-"""The default strategy against random and published LOCAL, on three simulated surveys."""
+"""The default strategy against random and published LOCAL, on simulated surveys."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.common import SEEDS, command, show, spread
 from engine.study.replay import Row
 from engine.study.run import draw_curves
 
 STRATEGIES = ("default", "random", "local-mi", "local-entropy", "all-labels")
+MORE_SEEDS = (3, 4, 5)  # for default and random alone, since three surveys are a small sample
 CURVES = Path(__file__).parents[1] / "docs" / "images" / "study.png"
 
 
 def run(_: Path) -> None:
     rows = study(STRATEGIES, SEEDS)
     show_curves(rows, "ap50")
-    for seed in SEEDS:
-        ours, chance = (of(rows, name, seed) for name in ("default", "random"))
-        goal = chance[-1]
-        stays = next(
-            (r for k, r in enumerate(ours) if min(x["ap50"] for x in ours[k:]) >= goal["ap50"]),
-            None,
-        )
-        reached = f"{stays['tiles']} tiles and {stays['boxes']} boxes" if stays else "never"
-        show(
-            f"seed {seed}: random's AP50 at {goal['tiles']} tiles and {goal['boxes']} boxes",
-            f"default holds it from {reached}",
-        )
     draw_curves([row for row in rows if row["strategy"] != "local-entropy"], CURVES)
+    rows += study(STRATEGIES[:2], MORE_SEEDS)
+    for seeds in (SEEDS, MORE_SEEDS, SEEDS + MORE_SEEDS, *zip(SEEDS + MORE_SEEDS)):
+        show_saving(rows, seeds)
+
+
+def show_saving(rows: Sequence[Row], seeds: Sequence[int]) -> None:
+    """From where the default's mean curve stays at or above the end of random's."""
+    ours, chance = (
+        np.mean(
+            [
+                [[r[k] for k in ("ap50", "tiles", "boxes")] for r in of(rows, name, s)]
+                for s in seeds
+            ],
+            axis=0,
+        )
+        for name in ("default", "random")
+    )
+    holding = np.minimum.accumulate(ours[::-1, 0])[::-1] >= chance[-1, 0]
+    words = "{:.3f} with {:.0f} tiles and {:.0f} boxes".format
+    reached = words(*ours[holding][0]) if holding.any() else "never"
+    show(
+        f"seeds {seeds}", f"random ends at {words(*chance[-1])}", f"default holds it from {reached}"
+    )
 
 
 def study(names: Sequence[str], seeds: Sequence[int], *options: object) -> list[Row]:

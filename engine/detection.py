@@ -37,13 +37,9 @@ def detect(
 ) -> int:
     """Writes the merged boxes of the passes to `target`, and returns how many there are."""
     record, classes = require_model(project), project.classes()
-    predictor, colours = (
-        Predictor(project, record, progress, workers),
-        {c.name: c.colour for c in classes.values()},
-    )
-    names = {
-        index: classes[key].name for index, key in enumerate(record.class_ids) if key in classes
-    }
+    predictor = Predictor(project, record, progress, workers)
+    colours = {item.name: item.colour for item in classes.values()}
+    names = {k: classes[key].name for k, key in enumerate(record.class_ids) if key in classes}
     # Beside the output there is room for the clouds, and a cluster's workers can read them.
     scratch = target.path.with_name(f".{target.path.name}.unfinished-detect")
     with (
@@ -58,13 +54,14 @@ def detect(
             for found in predictor.all_boxes(scenes, detecting, journal)
             for key in np.unique(found.frames).tolist()
         )
-        columns = columns_of(MEASURES, [])
+        columns, target = columns_of(MEASURES, []), target._replace(scratch=folder)
         return export_boxes(source, batches, columns, colours, target, progress, complete=True)
 
 
 def _records(found: Merged, scene: str, names: Mapping[int, str]) -> list[BoxRecord]:
     """`names` lacks the classes that have been deleted since the round."""
     measures = np.column_stack([found.scores, found.deviations]).tolist()
+    rows = zip(found.classes.tolist(), found.boxes.tolist(), measures, strict=True)
     return [
         BoxRecord(
             names[index],
@@ -72,9 +69,7 @@ def _records(found: Merged, scene: str, names: Mapping[int, str]) -> list[BoxRec
             scene,
             extra={name: f"{value:.4f}" for name, value in zip(MEASURES, values, strict=True)},
         )
-        for index, box, values in zip(
-            found.classes.tolist(), found.boxes.tolist(), measures, strict=True
-        )
+        for index, box, values in rows
         if index in names
     ]
 

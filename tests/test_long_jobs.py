@@ -141,6 +141,17 @@ def test_a_killed_import_is_taken_up(cli, tmp_path):
     assert stored(cli, tmp_path / "parts") == stored(cli, tmp_path / "whole")
 
 
+def test_a_killed_detection_leaves_nothing_once_it_is_run_again(cli, trained, tmp_path):
+    words = "detect", trained, "-o", tmp_path / "found.csv", "--passes"
+    with subprocess.Popen([COMMAND, *words, "100"]) as process:
+        while process.poll() is None and not list(tmp_path.glob(".*/*.journal")):
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "found.csv").exists()
+    cli(*words, 1)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["found.csv", "trained"]
+
+
 def test_cancelling_in_the_window_keeps_nothing(cli, project, clouds, monkeypatch):
     def cancel(_, stage, __):
         if stage == "Estimating terrain":

@@ -9,10 +9,10 @@ from engine.errors import LabelerError
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def whole_file(path: Path, within: Path | None = None) -> Iterator[Path]:
     """Gives a scratch path of the same name, for a file or a folder, which then takes its place."""
     try:
-        with TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
+        with TemporaryDirectory(prefix=".partial-", dir=within or path.parent) as scratch:
             partial = Path(scratch) / path.name
             yield partial
             if partial.is_dir() and path.is_dir():

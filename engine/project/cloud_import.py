@@ -25,6 +25,7 @@ from engine.survey.terrain import Structure, update_terrain
 from engine.survey.tiling import StoredCloud, store_cloud
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+SAMPLE_POINTS = 1_000_000
 OTHER_TEXT = (".csv", ".txt")  # in a folder of clouds, these are often notes or labels
 
 
@@ -132,13 +133,9 @@ class _Importer:
         first, later = list[Chunk](), read_ahead(cloud.chunks())
 
         def locate() -> Part:
-            for chunk in later:
-                first.append(chunk)
-                if len((sample := chunk.finite()).x):
-                    system = coordinate_system(cloud.name, georeference, sample)
-                    fields = json.dumps(astuple(system))
-                    return np.array(fields), np.array(is_sensor_frame(system, sample))
-            raise LabelerError(f"{cloud.name}: the file holds no points.")
+            sample = _sample(cloud, later, first)
+            system = coordinate_system(cloud.name, georeference, sample)
+            return np.array(json.dumps(astuple(system))), np.array(is_sensor_frame(system, sample))
 
         def chunks_after(done: int) -> Iterator[Chunk]:
             return read_ahead(cloud.chunks_after(done)) if done else chain(first, later)
@@ -214,6 +211,18 @@ class _Importer:
             ((run.length, scene, *cell) for cell, run in stored.runs.items()),
         )
         db.rows("DELETE FROM passes WHERE tile IN (SELECT tile FROM runs WHERE cloud = ?)", cloud)
+
+
+def _sample(cloud: Cloud, chunks: Iterator[Chunk], taken: list[Chunk]) -> Chunk:
+    """The first positions, to judge the coordinates by. Their chunks are put in `taken`."""
+    for chunk in chunks:
+        taken.append(chunk.finite())
+        if sum(len(part.x) for part in taken) >= SAMPLE_POINTS:
+            break
+    if not any(len(part.x) for part in taken):
+        raise LabelerError(f"{cloud.name}: the file holds no points.")
+    x, y, z = (np.concatenate([getattr(part, axis) for part in taken]) for axis in "xyz")
+    return Chunk(x, y, z, {})
 
 
 def _remove_unused_files(project: Project) -> None:

@@ -34,6 +34,7 @@ TABLE_WRITERS = {
 class Target(NamedTuple):
     path: Path
     format: str
+    scratch: Path | None = None  # where it is written until it is whole, if not beside itself
 
 
 def check_target(path: Path, format_name: str | None, overwrite: bool) -> Target:
@@ -108,7 +109,7 @@ def export_boxes(
             written += len(records)
             yield scenes[records[0].scene], records
 
-    with whole_file(target.path) as path:
+    with whole_file(target.path, target.scratch) as path:
         if target.format in FOLDER_FORMATS:
             with closing(BoxesByTile(path.with_name(f"{path.name}.boxes"))) as boxes:
                 for scene, records in placed():
