@@ -154,6 +154,13 @@ def test_a_header_that_claims_a_trillion_points_is_refused(cli, tmp_path, ending
     assert path.name in cli.refusal("import", tmp_path / "p", path)
 
 
+@pytest.mark.parametrize("encoding", [*Encoding][:3])
+def test_a_pcd_whose_header_counts_no_points_is_refused(cli, tmp_path, encoding):
+    PointCloud.from_xyzi_points(POINTS).save(path := tmp_path / "a.pcd", encoding)
+    path.write_bytes(path.read_bytes().replace(b"POINTS 50\n", b"POINTS 0\n"))
+    assert "a.pcd: the file holds no points" in cli.refusal("import", tmp_path / "p", path)
+
+
 def test_an_array_of_objects_is_never_unpickled(cli, tmp_path):
     np.save(tmp_path / "a.npy", np.array([[{}, {}, {}]], object))
     assert "not a plain array" in cli.refusal("import", tmp_path / "p", tmp_path / "a.npy")

@@ -21,6 +21,8 @@ def open_pcd(path: Path) -> Cloud:
         # COUNT may be left out, and is then 1 for each field.
         ones = ["COUNT" + " 1" * len(line.split()[1:]) for line in lines if line.startswith("SIZE")]
         about = MetaData.parse_header(ones + lines)
+        if not about.points:
+            raise LabelerError(f"{path}: the file holds no points.")
         if reader := {Encoding.ASCII: ascii_cloud, Encoding.BINARY: binary_cloud}.get(about.data):
             return reader(path, offset, about.build_dtype(), about.points)
         # It is compressed as one block, of at most 4 GB.
