@@ -40,7 +40,7 @@ class CoordinateSystem:
             and math.isclose(self.xy_unit, other.xy_unit)
             and math.isclose(self.z_unit, other.z_unit)
             and (
-                self.meridian is None
+                self.meridian is None  # as is a Mercator scene that was stored stretched
                 or abs(self.meridian - (other.meridian or 0)) <= MERIDIAN_RANGE
             )
         )
@@ -62,8 +62,8 @@ class CoordinateSystem:
     def boxes_to_source(self, boxes: np.ndarray) -> np.ndarray:
         result = boxes / (self.xy_unit, self.xy_unit, self.z_unit, 1, 1, 1, 1)
         if self.meridian is not None:
-            degrees = self._projection(boxes[:, 0], boxes[:, 1], inverse=True)
-            result[:, 0], result[:, 1] = self.degrees_of(*degrees, inverse=True)
+            scale = self.xy_unit / self._crs_unit if self._mercator else 1
+            result[:, :2] = self._on_own_map(boxes).T / scale
         result[:, 6] -= self._bearing_of_east(result)
         return result
 
@@ -75,12 +75,8 @@ class CoordinateSystem:
 
     def to_crs(self, xy: np.ndarray, crs: str) -> np.ndarray:
         """From our metres to the coordinates of a CRS: this system's own, or another."""
-        if self.meridian is None:
-            own = xy.T / self._crs_unit
-        else:
-            own = self._projection(xy[:, 0], xy[:, 1], inverse=True)
-            own = self._mercator(*own) if self._mercator else own
-        return np.column_stack(_transformer(self.crs, crs).transform(*own) if crs else own)
+        own = xy.T / self._crs_unit if self.meridian is None else self._on_own_map(xy)
+        return np.column_stack(_transformer(self.crs, crs).transform(*own)) if crs else own.T
 
     def from_crs(self, xy: np.ndarray, crs: str) -> np.ndarray:
         """Into our metres. Unless both have a CRS, `xy` is taken to be in the source's units."""
@@ -108,16 +104,17 @@ class CoordinateSystem:
         """The source's own projection. None for degrees."""
         return pyproj.Proj(self.crs) if pyproj.CRS(self.crs).is_projected else None
 
-    def degrees_of(
-        self, x: np.ndarray, y: np.ndarray, inverse: bool = False
-    ) -> tuple[np.ndarray, ...]:
+    def degrees_of(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
         """The longitude and latitude of a position in the source."""
         if not self._mercator:
             return x, y
         scale = self.xy_unit / self._crs_unit
-        if inverse:
-            return tuple(axis / scale for axis in self._mercator(x, y))
         return self._mercator(x * scale, y * scale, inverse=True)
+
+    def _on_own_map(self, xy: np.ndarray) -> np.ndarray:
+        """Shape (2, n): from our projection about the meridian back to the CRS's coordinates."""
+        degrees = self._projection(xy[:, 0], xy[:, 1], inverse=True)
+        return np.array(self._mercator(*degrees) if self._mercator else degrees)
 
     def _bearing_of_east(self, source_boxes: np.ndarray) -> np.ndarray | float:
         if self.meridian is None:

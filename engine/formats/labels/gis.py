@@ -90,11 +90,11 @@ def _records(
 
 
 def write_geopackage(path: Path, batches: Batches, columns: Columns) -> None:
-    """A layer for each coordinate system. The boxes of a batch must share theirs."""
+    """A layer for each coordinate system. A batch has one or more boxes, all in one system."""
     # These two names belong to the format.
     columns = {name: kind for name, kind in columns.items() if name.lower() not in ("fid", "geom")}
     layers: dict[str, str] = {}
-    for records in filter(None, batches):
+    for records in batches:
         crs = records[0].crs
         begun = crs in layers
         layers.setdefault(crs, f"boxes_{len(layers) + 1}" if layers else "boxes")
