@@ -9,13 +9,15 @@ from torch.nn import functional
 
 from engine.detector.coder import decode, encode
 from engine.detector.crops import CROP_CELLS, UNFINISHED, Crop
-from engine.detector.examples import UNSURE
+from engine.detector.examples import UNSURE, Examples
 from engine.detector.loss import detection_loss
 from engine.detector.network import Detector
-from engine.detector.spec import Anchor, Spec, Symmetry
+from engine.detector.pasting import vary
+from engine.detector.spec import Anchor, Spec, Symmetry, spec_for
 from engine.detector.targets import assign
 from engine.geometry.box import wrap
 from engine.geometry.overlap import overlaps
+from engine.settings import Settings
 from tests.samples import random_boxes
 
 SIDE = CROP_CELLS // 2
@@ -88,3 +90,29 @@ def test_a_tile_finished_before_a_class_existed_does_not_teach_it_as_background(
     assert old > 0 > new == background
     (old, new, background), _ = lesson(np.full((SIDE, SIDE), 2))
     assert old == new > 0 > background
+
+
+def test_vehicles_share_an_anchor_and_the_narrowest_class_sets_the_cells(monkeypatch):
+    bus, car, sign = ([0, 0, 1, *size, 0.3] for size in [(12, 2.8, 3), (4, 1.75, 2), (1, 0.5, 2)])
+    monkeypatch.setattr(Examples, "spacing", lambda _: 0.1)
+
+    def spec(boxes, classes):
+        examples = Examples({}, {}, max(classes) + 1, np.array(boxes), np.array(classes), None)
+        return spec_for(examples, Settings())
+
+    vehicles = spec([bus, bus, car], [0, 0, 1])
+    assert (vehicles.class_anchors, vehicles.cell) == ((0, 0), 0.25)
+    assert spec([bus, bus, car, sign], [0, 0, 1, 2]).class_anchors == (0, 0, 1)
+
+
+def test_a_varied_object_still_fills_its_box_and_stands_on_the_ground():
+    rng, box = np.random.default_rng(0), np.array([5, 5, 0.75, 4, 2, 1.5, 0])
+    corners = np.array([(x, y, z) for x in (-2, 2) for y in (-1, 1) for z in (0, 1.5)], np.float32)
+    lengths = []
+    for _ in range(50):
+        points, varied = vary(corners, box, rng)
+        np.testing.assert_allclose(np.ptp(points[:, :2], axis=0), varied[3:5])
+        assert not points[::2, 2].any()
+        assert points[1::2, 2].mean() == pytest.approx(varied[5]) == 2 * varied[2]
+        lengths.append(varied[3])
+    assert min(lengths) < 3.5 < 4.5 < max(lengths)

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from engine.detector.coder import STRIDE, anchor_positions
 from engine.detector.examples import UNSURE, Examples
-from engine.detector.pasting import cut_out, paste
+from engine.detector.pasting import cut_out, paste, vary
 from engine.detector.spec import Spec, Symmetry
 from engine.geometry.box import reach
 from engine.survey.appearance import APPEARANCE
@@ -22,7 +22,7 @@ NEAR_OBJECT_SHARE = 0.6
 SCALE_JITTER = 0.1
 UNRECORDED_SHARE = 0.12
 CLUTTER_TRIES = 24
-PASTED_OBJECTS = 3
+PASTED_OBJECTS = 6
 CACHED_POINTS = 25_000_000
 UNFINISHED = -1
 QUARTER_TURN_SHARE = 0.25  # of crops, when no class has a heading: only these keep a box exact
@@ -46,9 +46,9 @@ class CropSampler:
         # A sliver of a tile needs fewer visits than a full one.
         self.tile_odds = np.cumsum(np.minimum(sizes, np.median(sizes)))
         self.objects = np.flatnonzero(examples.classes != UNSURE)
-        # Rare classes get more than their count's share, but less than an equal one.
+        # Each class gets an equal share, however few its labels.
         counts = np.bincount(examples.classes[self.objects])
-        self.object_odds = np.cumsum(counts[examples.classes[self.objects]] ** -0.5)
+        self.object_odds = np.cumsum(1 / counts[examples.classes[self.objects]])
         self.radius = self.side / math.sqrt(2) / (1 - SCALE_JITTER)
         self.box_radius = self.radius + reach(examples.boxes).max()
         scene_axis = examples.box_scenes * 2 * self.box_radius
@@ -86,13 +86,16 @@ class CropSampler:
     def _with_pasted_object(self, crop: Crop) -> Crop:
         """Sets a labelled object down on free ground, so that it isn't known by its setting."""
         index = self.objects[self._draw(self.object_odds)]
-        kind, box = self.examples.classes[index], self.examples.boxes[index].copy()
-        box[:2], box[6] = self.rng.uniform(0.1, 0.9, 2) * self.side, self.rng.uniform(0, math.tau)
+        kind = self.examples.classes[index]
+        if self.unturned[kind]:
+            return crop
+        cutout, box = vary(self.cutouts(index), self.examples.boxes[index], self.rng)
+        box[:2], box[6] = self.rng.uniform(0.2, 0.8, 2) * self.side, self.rng.uniform(0, math.tau)
         gaps = np.hypot(*(crop.boxes[:, :2] - box[:2]).T) - reach(crop.boxes) - reach(box)
         i, j = (box[:2] / (STRIDE * self.spec.cell)).astype(int)
-        if self.unturned[kind] or crop.known[i, j] <= kind or (gaps < 0).any():
+        if crop.known[i, j] <= kind or (gaps < 0).any():
             return crop
-        points = paste(crop.points, self.cutouts(index), box, self.rng.uniform(0.4, 1.3))
+        points = paste(crop.points, cutout, box, self.rng.uniform(0.2, 1.3))
         if len(points) == 0:
             return crop
         return Crop(points, np.vstack([crop.boxes, box]), np.append(crop.classes, kind), crop.known)

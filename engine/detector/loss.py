@@ -1,4 +1,4 @@
-"""Focal loss on a softmax that includes background, and L1 loss on the box codes."""
+"""Focal loss on a softmax that includes background, plain loss on the class, L1 on the box."""
 
 import numpy as np
 import torch
@@ -52,11 +52,16 @@ def detection_loss(model: Detector, features: Tensor, targets: Targets) -> Tenso
     )
     focal = -(gap**2 * (quality * log_true + (1 - quality) * log_nothing)).sum()
 
+    # The focal loss goes quiet once an object is found, long before its class is sure.
+    naming = functional.cross_entropy(
+        log_p[: len(positives), :-1], truth[: len(positives)], reduction="none"
+    )
+
     code_weights = np.ones(CODE_SIZE)
     code_weights[HEADING] = HEADING_WEIGHT
     errors = functional.smooth_l1_loss(codes, true_codes, reduction="none", beta=0.05)
-    box = (errors * tensor(targets.weights[:, None] * code_weights)).sum()
-    return focal / max(targets.quality.sum() / 4, 4.0) + BOX_WEIGHT * box / max(
+    of_objects = (naming + BOX_WEIGHT * errors @ tensor(code_weights)) @ tensor(targets.weights)
+    return focal / max(targets.quality.sum() / 4, 4.0) + of_objects / max(
         targets.weights.sum(), 2.0
     )
 

@@ -9,6 +9,9 @@ from engine.survey.scene import Area
 
 SURROUND = 0.15  # of the width: the ground or the shadow around an object comes with it
 MIN_BARE_SHARE = 0.6
+SIZE_SPREAD = np.array([0.12, 0.07, 0.12])  # of the logarithms of length, width and height
+TILT_SPREAD = 0.04  # an object may stand level on a slope, or the terrain under it be off
+GROUND_SHARE = 0.2  # of the height: lower points are the ground, and don't tilt
 
 
 def cut_out(examples: Examples, index: int) -> np.ndarray:
@@ -21,6 +24,20 @@ def cut_out(examples: Examples, index: int) -> np.ndarray:
     xy = np.column_stack([patch.points["x"], patch.points["y"]]) + np.array(area[:2])
     chosen = grown.covers(xy) & (patch.heights < box.top + border)
     return np.column_stack([box.to_local(xy[chosen]), patch.heights[chosen]]).astype(np.float32)
+
+
+def vary(
+    cutout: np.ndarray, box: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Another object of its kind, and its box: of other proportions, tilted, perhaps mirrored."""
+    factors = np.exp(rng.standard_normal(3) * SIZE_SPREAD)
+    points, box = cutout * factors, box.copy()
+    box[2:6] *= factors[2], *factors
+    if rng.random() < 0.5:
+        points[:, 1] *= -1
+    raised = points[:, 2] > GROUND_SHARE * box[5]
+    points[:, 2] += points[:, :2] @ rng.normal(0, TILT_SPREAD, 2) * raised
+    return points, box
 
 
 @njit(cache=True, nogil=True)

@@ -15,7 +15,8 @@ CELLS_ACROSS_NARROWEST = 7
 MIN_CELLS_ACROSS = 4
 CELL_PER_SPACING = 0.5
 CELLS_ALONG_LONGEST = 56
-SHARED_ANCHOR_IOU = 0.55
+# Low, since classes are told apart best within one softmax: a car and a bus share an anchor.
+SHARED_ANCHOR_IOU = 0.15
 
 
 class Symmetry(IntEnum):
@@ -59,30 +60,28 @@ class Spec:
 
 
 def spec_for(examples: Examples, settings: Settings) -> Spec:
-    """Each class's median box is an anchor; classes of nearly one size share theirs."""
+    """Each class's median box is an anchor, unless a commoner class's is like enough."""
     anchors: list[Anchor] = []
     class_anchors = [0] * examples.class_count
     counts = np.bincount(examples.classes[examples.classes != UNSURE])
-    for index in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-        own = _median_anchor(examples.of_class(index))
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    medians = [_median_anchor(examples.of_class(index)) for index in commonest]
+    for index, own in zip(commonest, medians, strict=True):
         likeness = [footprint_likeness(own, anchor) for anchor in anchors]
         if max(likeness, default=0) < SHARED_ANCHOR_IOU:
             anchors.append(own)
             likeness.append(1.0)
         class_anchors[index] = int(np.argmax(likeness))
 
-    narrowest = min(anchor.width for anchor in anchors)
+    narrowest = min(median.width for median in medians)
     cell = max(
         narrowest / CELLS_ACROSS_NARROWEST,
         # Pillars much finer than the points cost time and show nothing more.
         min(CELL_PER_SPACING * examples.spacing(), narrowest / MIN_CELLS_ACROSS),
-        max(anchor.length for anchor in anchors) / CELLS_ALONG_LONGEST,
+        max(median.length for median in medians) / CELLS_ALONG_LONGEST,
         0.05,
     )
-    tops = [
-        np.quantile(boxes[:, 2] + boxes[:, 5] / 2, 0.95)
-        for boxes in map(examples.of_class, np.flatnonzero(counts).tolist())
-    ]
+    tops = [np.quantile(b[:, 2] + b[:, 5] / 2, 0.95) for b in map(examples.of_class, commonest)]
     ceiling = max(1.4 * float(max(tops)), 0.5)
     return Spec(
         round(cell, 3),
