@@ -20,7 +20,7 @@ from engine.uncertainty.scores import combine, tile_terms
 TILES_AT_ONCE = 2000
 EXPLORE_EVERY = 8
 EXPLORED_TILES = 25
-UNEXPLAINED = 0.3  # expected objects, below which the model has nothing to say of a tile
+UNEXPLAINED = 0.3  # the chance of an object, below which the model has nothing to say of a tile
 
 
 def change_scoring(project: Project, scoring: Scoring) -> None:
@@ -95,7 +95,7 @@ def _rank_pool(project: Project, record: Round, pool: list[Tile], scoring: Scori
 def _unexplained(pool: Sequence[Tile], ahead: Outlook, rng: np.random.Generator) -> np.ndarray:
     """A draw of tiles with relief in which the model sees nothing. A new class would hide there."""
     odds = np.array([tile.structure + 0.01 for tile in pool])
-    quiet = np.flatnonzero(ahead.boxes.sum(axis=1) < UNEXPLAINED)
+    quiet = np.flatnonzero(ahead.surest.sum(axis=1) < UNEXPLAINED)
     order = np.argsort(rng.exponential(size=len(quiet)) / odds[quiet])
     return quiet[order[: min(EXPLORED_TILES, len(pool) // EXPLORE_EVERY)]]
 

@@ -10,6 +10,8 @@ from engine.uncertainty.scores import per_tile
 SURE_LESSON = 0.3  # what an object teaches even when the passes agree on it
 PRIOR_LABELS = 2.0
 TILE_EFFORT = 1.0  # looking a tile over costs as much as this many boxes
+# Training dwells on objects, so a model overrates them: its 0.5 is real about one time in eight.
+OVERRATING = 3
 NEIGHBOUR_DISCOUNT = 0.8
 PLANNED_TILES = 200
 CANDIDATES = 2000
@@ -21,8 +23,8 @@ EXPLORATION, CHECK = "exploration", "check tile"
 class Outlook(NamedTuple):
     """One row for each tile."""
 
-    lessons: np.ndarray  # (tiles, classes): expected objects, each weighted by its doubts
-    boxes: np.ndarray  # (tiles, classes): expected objects
+    lessons: np.ndarray  # (tiles, classes): the model's finds, each weighted by its doubts
+    boxes: np.ndarray  # (tiles, classes): how many of them are likely to be real, and need a box
     surest: np.ndarray  # (tiles, classes): the chance of the likeliest one
     motives: np.ndarray  # (tiles, REASONS)
 
@@ -46,7 +48,7 @@ def outlook(objects: Objects, owners: np.ndarray, tiles: int, counts: np.ndarray
     motives *= (chances @ class_weights(counts))[:, None]
     return Outlook(
         per_tile(lessons_of(objects), owners, tiles),
-        per_tile(chances, owners, tiles),
+        per_tile(objects.presence[:, None] ** OVERRATING * objects.classes, owners, tiles),
         per_tile(chances, owners, tiles, "max"),
         per_tile(motives, owners, tiles),
     )

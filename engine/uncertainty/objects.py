@@ -9,7 +9,7 @@ from engine.uncertainty.matching import Sets, match_bsas
 
 LOOSE_IOU = 0.2
 WIDE_SPREAD = 0.2  # of the box's own size, or in radians: as unsure of a position as can be
-DOUBTS = ("class doubt", "position doubt", "flicker")
+DOUBTS = ("class doubt", "object doubt", "position doubt", "flicker")
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Objects:
     sets: Sets
     presence: np.ndarray  # (n,), the chance that something is there
     classes: np.ndarray  # (n, classes), if something is
-    doubts: np.ndarray  # (n, 3), in the order of DOUBTS
+    doubts: np.ndarray  # (n, 4), in the order of DOUBTS
 
     @property
     def chances(self) -> np.ndarray:
@@ -35,11 +35,11 @@ def find_objects(found: Detections, passes: int) -> Objects:
     side, height = np.sqrt(boxes[:, 3] * boxes[:, 4]), boxes[:, 5]
     sizes = np.column_stack([side, side, height, boxes[:, 3:6], np.ones(len(boxes))])
     spread = np.sqrt(sets.mean(((sets.boxes - boxes[:, None]) / sizes[:, None]) ** 2).sum(axis=1))
-    # Doubt about its presence is flicker if a pass missed it. If not, background is a rival class.
+    # Doubt about its presence is flicker if a pass missed it.
     unsure, missed = 4 * presence * (1 - presence), ~sets.counted.all(axis=1)
     rivals, position = (
         (2 * (1 - classes.max(axis=1))).clip(max=1),
         (spread / WIDE_SPREAD).clip(max=1),
     )
-    doubts = np.column_stack([rivals + unsure * ~missed, position, unsure * missed])
+    doubts = np.column_stack([rivals, unsure * ~missed, position, unsure * missed])
     return Objects(sets, presence, classes, doubts.clip(min=0))
