@@ -24,18 +24,21 @@ DENSITY = 5.0
 POOL_MIX = COUNTRY._replace(yards=0.9, hamlets=1.1, variety=2.5)
 # With more yards, so that even the rarest class has enough boxes to be measured by.
 TEST_MIX = POOL_MIX._replace(yards=4.0)
-POOL_SCENE, TEST_SCENE = "pool", "test"
+POOL_SCENE = "pool"
+TEST_SURVEYS = 3  # one holds only about 20 boxes of a rare class, too few to rank strategies by
 TEST_SHARE = 0.3
 TEST_BLOCK_METRES = 96.0
 
 
 def simulated_ground(folder: Path, seed: int, tiles: int, progress: Progress) -> Project:
-    """A project of about `tiles` tiles for the pool and a fifth as many for the test, all done."""
+    """A pool of about `tiles` tiles, and test surveys of a fifth as many each, all done."""
     if not is_project(folder):
         with TemporaryDirectory(dir=folder.parent) as scratch:
             with Project.create(Path(scratch) / "ground", TILE_SIZE) as project:
                 _simulate(project, POOL_SCENE, 2 * seed, tiles, progress)
-                _simulate(project, TEST_SCENE, 2 * seed + 1, tiles // 5, progress)
+                for number in range(TEST_SURVEYS):
+                    own_seed = 2 * seed + 1 + 100_000 * number  # odd, so never a pool's
+                    _simulate(project, f"test {number + 1}", own_seed, tiles // 5, progress)
             project.folder.rename(folder)
     return Project(folder)
 
@@ -60,7 +63,7 @@ class Ground:
         done = [tile for tile in project.tiles() if tile.state is TileState.DONE]
         names = project.scene_names()
         self.test = (
-            [t for t in done if names[t.scene] == TEST_SCENE]
+            [t for t in done if names[t.scene] != POOL_SCENE]
             if simulated
             else self._split(done, seed)
         )
