@@ -29,6 +29,7 @@ CHANGES: dict[str, Any] = {
     "nothing": nullcontext(),
     "rarity": patch.object(strategy, "class_weights", _alike),
     "effort": patch.object(strategy, "TILE_EFFORT", 1e6),
+    "cheap-alarms": patch.object(strategy, "OVERRATING", 1),
     "doubts": patch.object(strategy, "lessons_of", lambda objects: objects.chances),
     "spreading": patch.object(strategy, "NEIGHBOUR_DISCOUNT", 1.0),
     "exploration": patch.object(ranking, "EXPLORED_TILES", 0),
