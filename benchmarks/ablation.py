@@ -14,7 +14,7 @@ from benchmarks.common import show, spread
 from engine.progress import SILENT
 from engine.selection import ranking, strategy
 from engine.settings import Sampling
-from engine.study.replay import SHARES, Design, Row
+from engine.study.replay import SHARES, Design, RoundResult
 from engine.study.run import run_study
 
 SEEDS = (10, 11, 12, 13)  # not those that the strategies are compared on
@@ -30,7 +30,7 @@ CHANGES: dict[str, Any] = {
     "rarity": patch.object(strategy, "class_weights", _alike),
     "effort": patch.object(strategy, "TILE_EFFORT", 1e6),
     "cheap-alarms": patch.object(strategy, "OVERRATING", 1),
-    "doubts": patch.object(strategy, "lessons_of", lambda objects: objects.chances),
+    "doubts": patch.object(strategy, "gain_of", lambda objects: objects.chances),
     "spreading": patch.object(strategy, "NEIGHBOUR_DISCOUNT", 1.0),
     "exploration": patch.object(ranking, "EXPLORED_TILES", 0),
 }
@@ -48,7 +48,7 @@ def run(scratch: Path) -> None:
                 )
 
 
-def _study(case: tuple[str, int], scratch: Path) -> list[Row]:
+def _study(case: tuple[str, int], scratch: Path) -> list[RoundResult]:
     part, seed = case
     design = Design(seed, Sampling(), shares=SHARES[:ROUNDS])
     with CHANGES[part]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import SEEDS, command, show, spread
-from engine.study.replay import Row
+from engine.study.replay import RoundResult
 from engine.study.run import draw_curves
 
 STRATEGIES = ("default", "random", "local-mi", "local-entropy", "all-labels")
@@ -24,7 +24,7 @@ def run(_: Path) -> None:
         show_saving(rows, seeds)
 
 
-def show_saving(rows: Sequence[Row], seeds: Sequence[int]) -> None:
+def show_saving(rows: Sequence[RoundResult], seeds: Sequence[int]) -> None:
     """From where the default's mean curve stays at or above the end of random's."""
     ours, chance = (
         np.mean(
@@ -44,17 +44,17 @@ def show_saving(rows: Sequence[Row], seeds: Sequence[int]) -> None:
     )
 
 
-def study(names: Sequence[str], seeds: Sequence[int], *options: object) -> list[Row]:
+def study(names: Sequence[str], seeds: Sequence[int], *options: object) -> list[RoundResult]:
     """It resumes from the user's cache folder, like any other."""
     words = "study", *options, "--strategies", ",".join(names), "--json"
     return [row for seed in seeds for row in json.loads(command(*words, "--seed", seed).out)]
 
 
-def of(rows: Sequence[Row], name: str, seed: int) -> list[Row]:
+def of(rows: Sequence[RoundResult], name: str, seed: int) -> list[RoundResult]:
     return [row for row in rows if (row["strategy"], row["seed"]) == (name, seed)]
 
 
-def show_curves(rows: Sequence[Row], measure: str) -> None:
+def show_curves(rows: Sequence[RoundResult], measure: str) -> None:
     for name, number in dict.fromkeys((row["strategy"], row["round"]) for row in rows):
         alike = [row for row in rows if (row["strategy"], row["round"]) == (name, number)]
         counts = [

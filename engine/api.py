@@ -42,18 +42,18 @@ def score_tiles(
 
 def _detections(tiles: Sequence[Sequence[Pass]]) -> Detections:
     parts = []
-    for frame, passes in enumerate(tiles):
+    for tile, passes in enumerate(tiles):
         for number, pair in enumerate(passes):
             boxes, vectors = (np.asarray(values, float) for values in pair)
             if boxes.size or vectors.size:
-                where, count = f"Tile {frame}, pass {number}", len(boxes)
+                where, count = f"Tile {tile}, pass {number}", len(boxes)
                 boxes = _as_solids(boxes, where)
                 if vectors.ndim != 2 or len(vectors) != count or vectors.shape[1] < 2:
                     raise LabelerError(f"{where}: each box needs a row of class probabilities.")
                 if not ((vectors >= 0).all() and np.allclose(vectors.sum(axis=1), 1, atol=0.02)):
                     raise LabelerError(f"{where}: each row of probabilities must add up to 1.")
                 parts.append(
-                    Detections(boxes, vectors, np.full(count, number), np.full(count, frame))
+                    Detections(boxes, vectors, np.full(count, number), np.full(count, tile))
                 )
     if len(widths := {part.probabilities.shape[1] for part in parts}) > 1:
         raise LabelerError("Every pass must have the same classes.")

@@ -14,7 +14,7 @@ from engine.formats.clouds.cloud import Georeference
 from engine.formats.clouds.readers import cloud_paths
 from engine.formats.labels.records import MEASURES, BoxRecord, columns_of
 from engine.geometry.box import Box
-from engine.journal import Journal, name_for, workshop
+from engine.journal import Journal, name_for, staging_dir
 from engine.prediction import Predictor
 from engine.progress import Progress
 from engine.project.cloud_import import import_clouds
@@ -43,16 +43,17 @@ def detect(
     # Beside the output there is room for the clouds, and a cluster's workers can read them.
     scratch = target.path.with_name(f".{target.path.name}.unfinished-detect")
     with (
-        workshop(scratch, ClusterFailed) as folder,
+        staging_dir(scratch, ClusterFailed) as folder,
         _holding(project, clouds, folder, progress, georeference) as source,
     ):
         scenes = source.scenes()
         systems = [scene.system for scene in scenes.values()]
-        journal = Journal(folder, source.digests(), systems, record.model_file, detecting)
+        digests = [cloud.digest for cloud in source.clouds.all()]
+        journal = Journal(folder, digests, systems, record.model_file, detecting)
         batches = (
-            _records(found[found.frames == key], scenes[key].name, names)
+            _records(found[found.groups == key], scenes[key].name, names)
             for found in predictor.all_boxes(scenes, detecting, journal)
-            for key in np.unique(found.frames).tolist()
+            for key in np.unique(found.groups).tolist()
         )
         columns, target = columns_of(MEASURES, []), target._replace(scratch=folder)
         return export_boxes(source, batches, columns, colours, target, progress, complete=True)

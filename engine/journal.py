@@ -23,7 +23,7 @@ def name_for(*job: object) -> str:
 
 
 @contextmanager
-def workshop(folder: Path, *resumable: type[Exception]) -> Iterator[Path]:
+def staging_dir(folder: Path, *resumable: type[Exception]) -> Iterator[Path]:
     """A folder for a job's journals. It outlasts only a kill, Ctrl+C and the errors named."""
     if folder.is_symlink():
         folder.unlink()

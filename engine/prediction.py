@@ -14,7 +14,7 @@ from engine.errors import LabelerError
 from engine.evaluation.trial import Trial, make_trial
 from engine.geometry.box import reach
 from engine.journal import Journal
-from engine.progress import Progress
+from engine.progress import Progress, Stage
 from engine.project import results
 from engine.project.project import Project
 from engine.project.records import Label, Round, Tile
@@ -45,9 +45,7 @@ class Predictor(NamedTuple):
 
         by_place, size = {tile.place: tile for tile in tiles}, self.project.tile_size
         work = partial(passes_by_tile, self.model_file, self.record.sampling, self.record.seed)
-        for found in self._run(
-            work, self._blocks(self.project.scenes(), by_place), "Scoring tiles"
-        ):
+        for found in self._run(work, self._blocks(self.project.scenes(), by_place), Stage.SCORING):
             yield {
                 by_place[place].id: results.pack_passes(by_place[place], size, detections)
                 for place, detections in found.items()
@@ -79,7 +77,7 @@ class Predictor(NamedTuple):
                 f"The model was trained for {trained.source}, so it has no {wanted.source} passes."
             )
         work = partial(merged_boxes, self.model_file, detecting, self.record.seed)
-        return self._run(work, blocks, "Detecting", done)
+        return self._run(work, blocks, Stage.DETECTING, done)
 
     def _blocks(self, scenes: Mapping[int, Scene], places: Iterable[Place]) -> Blocks:
         from engine.detector.inference import cell_size
@@ -107,7 +105,7 @@ def join_in_turn(blocks: Iterable[tuple[Merged, Front]], classes: int) -> Iterat
         if (fresh := fresh + len(found) + 1) >= BOXES_AT_ONCE:
             found = Merged.join(held, classes)
             corners = found.boxes[:, :2] + RIVAL_REACH * reach(found.boxes)[:, None]
-            settled = front.has_passed(found.frames, corners)
+            settled = front.has_passed(found.groups, corners)
             held, fresh = [found[~settled]], 0
             yield found[settled]
     yield Merged.join(held, classes)

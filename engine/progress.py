@@ -1,5 +1,15 @@
 """How long jobs talk to whoever started them."""
 
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    """The stages of a round that a listener may want to tell apart."""
+
+    TRAINING = "Training"
+    DETECTING = "Detecting"
+    SCORING = "Scoring tiles"
+
 
 class Progress:
     """Hears nothing; front ends override it. `advance` may raise `Cancelled` to stop the job."""

@@ -14,7 +14,7 @@ import numpy as np
 from engine.cluster import HERE, Workers
 from engine.detector.examples import UNSURE
 from engine.errors import LabelerError
-from engine.evaluation.check import can_tell, check_accuracy, yardstick
+from engine.evaluation.check import baseline_round, can_tell, check_accuracy
 from engine.prediction import Predictor
 from engine.progress import SILENT, Progress
 from engine.project import edits, results
@@ -136,7 +136,7 @@ def _starting_point(project: Project, training: Training, class_ids: Sequence[in
 def _check(predictor: Predictor, taken: Snapshot, for_study: bool) -> Accuracy:
     arguments = taken.check_tiles, taken.labels, Detecting()
     trial, earlier = predictor.trial(*arguments), None
-    before = yardstick(predictor.project.rounds(), predictor.record.labels)
+    before = baseline_round(predictor.project.rounds(), predictor.record.labels)
     if before and can_tell(trial) and not for_study:
         with suppress(LabelerError):  # its model may be damaged
             earlier = predictor._replace(record=before).trial(*arguments)

@@ -13,7 +13,7 @@ from engine.formats.clouds.readers import READERS
 from engine.progress import Progress, counted
 from engine.project import backups
 from engine.project.cloud_import import CloudImport, import_clouds
-from engine.project.export import export_labels
+from engine.project.label_export import export_labels
 from engine.project.label_files import ENDINGS, holds_labels
 from engine.project.label_import import LabelImport, import_labels
 from engine.project.project import DATABASE_NAME, Project, is_project

@@ -85,7 +85,10 @@ class Workspace(QObject):
             self.tiles = {tile.id: tile for tile in project.tiles()}
             self.queue, self.latest = queue(self.tiles.values()), project.current_round()
             self._read_classes()
-            imported, self._revision = self._revision != project.revision(), project.revision()
+            imported, self._revision = (
+                self._revision != project.clouds.revision(),
+                project.clouds.revision(),
+            )
             if self.contents and not imported:
                 self.contents.read_passes(self.latest)
                 self._read_boxes()

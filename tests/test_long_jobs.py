@@ -14,7 +14,7 @@ from engine.formats.clouds.readers import STAGING_NAME
 from engine.formats.labels.names import EXPORT_FORMATS, FILE_FORMATS
 from engine.geometry.box import Box
 from engine.geometry.overlap import nms
-from engine.project import export
+from engine.project import label_export
 from engine.survey import blocks, terrain, tiling
 from engine.survey.blocks import RIM, Front
 from engine.uncertainty.merging import Merged
@@ -242,7 +242,7 @@ def test_an_export_in_many_batches_holds_every_label(cli, tmp_path, monkeypatch,
         f"{box_line(box=cars[-1])},high,x"
     ]
     labels = write_lines(tmp_path / "cars.csv", f"{HEADER},score,note", *lines)
-    monkeypatch.setattr(export, "BATCH", 2)
+    monkeypatch.setattr(label_export, "BATCH", 2)
     between = tmp_path / f"between{FILE_FORMATS.get(name, '')}"
     for project, source, target in (("p", labels, between), ("q", between, tmp_path / "out.csv")):
         cli("import", tmp_path / project, cloud)

@@ -12,7 +12,7 @@ from engine.project.class_edits import delete_class
 from engine.project.project import Project
 from engine.selection.inspection import inspect
 from engine.selection.second_look import second_look
-from engine.selection.strategy import REASONS, Outlook, default_scores, outlook
+from engine.selection.strategy import REASONS, TileEstimates, default_scores, estimate_tiles
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.objects import find_objects
 from engine.uncertainty.options import STRATEGIES
@@ -73,10 +73,10 @@ def test_imported_labels_all_train_even_in_tiles_that_were_drawn_for_checking(cl
 
 
 def test_the_default_prefers_rare_classes_and_cheap_tiles_and_spreads_out():
-    def scores(lessons, places):
-        lessons = np.array(lessons, float)
-        ahead = Outlook(lessons, lessons, lessons, lessons)
-        return default_scores(ahead, np.array([50, 2]), np.array([(1, x, 0) for x in places]))
+    def scores(gain, places):
+        gain = np.array(gain, float)
+        estimates = TileEstimates(gain, gain, gain, gain)
+        return default_scores(estimates, np.array([50, 2]), np.array([(1, x, 0) for x in places]))
 
     car_park, odd_truck = scores([[12, 0], [0, 1]], [0, 9])
     assert odd_truck > car_park
@@ -90,20 +90,20 @@ def seen_in_three_passes(*finds):
     tiles, vectors = (np.array(column * 3) for column in zip(*finds, strict=True))
     passes = np.repeat(range(3), len(finds))
     objects = find_objects(Detections(boxes, vectors, passes, tiles), 3)
-    return outlook(objects, tiles[objects.sets.seeds], tiles.max() + 1, np.array([9, 9]))
+    return estimate_tiles(objects, tiles[objects.sets.seeds], tiles.max() + 1, np.array([9, 9]))
 
 
 def test_likely_false_alarms_cost_no_boxes_so_a_tile_of_several_comes_first():
     faint, unsure = (0.4, 0, 0.6), (0.8, 0, 0.2)
-    ahead = seen_in_three_passes(*[(0, faint)] * 3, (1, faint), *[(2, unsure)] * 3)
-    assert ahead.boxes[0].sum() < 0.25
-    several, one, real = default_scores(ahead, np.array([9, 9]), np.diag([9, 9, 9]))
+    estimates = seen_in_three_passes(*[(0, faint)] * 3, (1, faint), *[(2, unsure)] * 3)
+    assert estimates.boxes[0].sum() < 0.25
+    several, one, real = default_scores(estimates, np.array([9, 9]), np.diag([9, 9, 9]))
     assert several > max(one, real)
 
 
 def test_doubt_of_an_object_is_told_from_doubt_of_its_class():
-    ahead = seen_in_three_passes((0, (0.5, 0, 0.5)), (1, (0.5, 0.48, 0.02)))
-    assert [REASONS[k] for k in ahead.motives.argmax(axis=1)] == ["object doubt", "class doubt"]
+    estimates = seen_in_three_passes((0, (0.5, 0, 0.5)), (1, (0.5, 0.48, 0.02)))
+    assert [REASONS[k] for k in estimates.reasons.argmax(axis=1)] == ["object doubt", "class doubt"]
 
 
 def test_a_done_tile_whose_labels_the_model_disputes_is_listed(cli, trained):

@@ -69,7 +69,8 @@ def import_labels(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    from engine.project.export import check_target, export_labels
+    from engine.project.export import check_target
+    from engine.project.label_export import export_labels
 
     target = check_target(arguments.output, arguments.format, arguments.force)
     with open_project(arguments) as project:

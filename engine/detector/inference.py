@@ -40,7 +40,7 @@ def passes_by_tile(
 
 @reporting_memory()
 def merged_boxes(model_file: Path, detecting: Detecting, seed: int, block: Block) -> Merged:
-    """One box for each object in the block and its rim. `frames` is the scene's id."""
+    """One box for each object in the block and its rim. `groups` is the scene's id."""
     sampling, by_anchor = detecting.sampling, detecting.merging == "pre-nms"
     found = _passes(_prepared(model_file), sampling, seed, block, 1 - FAINTEST, by_anchor)
     return (merge_by_anchor if by_anchor else merge)(found, sampling.passes, detecting.min_score)

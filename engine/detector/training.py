@@ -19,7 +19,7 @@ from engine.detector.spec import spec_for
 from engine.detector.targets import Targets, assign
 from engine.detector.warm_start import Start, inherit
 from engine.errors import LabelerError
-from engine.progress import Progress
+from engine.progress import Progress, Stage
 from engine.settings import Settings, Training
 
 BATCH = 8
@@ -71,7 +71,7 @@ def _spend(
     while True:
         elapsed = time.monotonic() - started
         done = steps / budget.steps if budget.steps else elapsed / budget.seconds
-        progress.advance("Training", min(done, 1.0))
+        progress.advance(Stage.TRAINING, min(done, 1.0))
         if min(done, 1.0) * LOSS_POINTS >= len(losses) + 1 and np.isfinite(recent).any():
             losses.append((round(elapsed, 2), round(float(np.nanmean(recent)), 4)))
             progress.loss(*losses[-1])

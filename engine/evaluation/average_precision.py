@@ -14,7 +14,7 @@ class Truth(NamedTuple):
     boxes: np.ndarray
     classes: np.ndarray
     doubtful: np.ndarray
-    frames: np.ndarray
+    groups: np.ndarray
 
 
 class Verdicts(NamedTuple):
@@ -47,7 +47,7 @@ class Verdicts(NamedTuple):
 
 def judge(truth: Truth, found: Merged, threshold: float = 0.5, from_top: bool = False) -> Verdicts:
     span = max(truth.classes.max(initial=0), found.classes.max(initial=0)) + 1
-    groups = found.frames * span + found.classes, truth.frames * span + truth.classes
+    groups = found.groups * span + found.classes, truth.groups * span + truth.classes
     pairs = overlaps(found.boxes, truth.boxes, from_top=from_top, groups=groups)
     excused = pairs.a[truth.doubtful[pairs.b] & (pairs.iou >= DOUBTFUL_OVERLAP)]
     pairs = pairs.where(~truth.doubtful[pairs.b] & (pairs.iou >= threshold))

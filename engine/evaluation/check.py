@@ -21,13 +21,13 @@ def can_tell(trial: Trial) -> bool:
     return trial.boxes >= MIN_BOXES and occupied >= MIN_OCCUPIED_TILES
 
 
-def yardstick(rounds: Sequence[Round], labels: int) -> Round | None:
+def baseline_round(rounds: Sequence[Round], labels: int) -> Round | None:
     """The latest round that learned from far fewer labels."""
     return next((record for record in rounds[::-1] if record.labels * GROWTH <= labels), None)
 
 
 def check_accuracy(trial: Trial, tiles: int, earlier: Trial | None) -> Accuracy:
-    """`earlier` is the yardstick's trial on the same tiles."""
+    """`earlier` is the baseline round's trial on the same tiles."""
     if not trial.boxes:
         return Accuracy(tiles)
     in_3d, from_top = (

@@ -91,7 +91,7 @@ def spatial_qualities(true: Box, soft: Soft, from_top: bool) -> tuple[float, flo
 
 def pdq(truth: Truth, found: Merged, floors: np.ndarray, from_top: bool) -> Quality:
     """`floors` has one for each detection. Pairs that don't touch are worth next to nothing."""
-    pairs = overlaps(found.boxes, truth.boxes, from_top=True, groups=(found.frames, truth.frames))
+    pairs = overlaps(found.boxes, truth.boxes, from_top=True, groups=(found.groups, truth.groups))
     excused = pairs.a[truth.doubtful[pairs.b] & (pairs.iou >= DOUBTFUL_OVERLAP)]
     pairs = pairs.where(~truth.doubtful[pairs.b])
     parts = np.zeros((len(pairs.a), 3))

@@ -50,7 +50,7 @@ def make_trial(
     order = list(dict.fromkeys([*class_ids, *ids.tolist()]))
     classes = np.array([order.index(key) for key in ids.tolist()], int)
     truth_tiles = tiles_of(boxes, scenes, ids)
-    found_tiles = tiles_of(found.boxes, found.frames, np.array(class_ids)[found.classes])
+    found_tiles = tiles_of(found.boxes, found.groups, np.array(class_ids)[found.classes])
     # A label just outside counts as doubtful, so that a box on it from inside is no false alarm.
     truth = Truth(boxes, classes, (truth_tiles < 0) | (doubtful > 0), scenes)
     return Trial(truth, found[found_tiles >= 0], order, truth_tiles, found_tiles[found_tiles >= 0])

@@ -14,13 +14,13 @@ SUM_TOLERANCE = 0.02
 
 
 def read_passes(path: Path, passes: int) -> tuple[list[str], Detections]:
-    """The tiles' names, and detections whose `frames` are positions in that list."""
+    """The tiles' names, and detections whose `groups` are positions in that list."""
     table = read_table(path, ["tile"], ["pass", *Box._fields, "p_background"])
     classes = [name for name in table.columns if name.startswith("p_") and name != "p_background"]
     if not classes:
         raise LabelerError(f"{path}: there is no p_<class> column besides p_background.")
     tiles: dict[str, tuple[int, str]] = {}
-    boxes, vectors, numbers, frames = [], [], [], []
+    boxes, vectors, numbers, groups = [], [], [], []
     for row in table.rows:
         number = row.number("pass")
         if not (number.is_integer() and 0 <= number < passes):
@@ -32,8 +32,8 @@ def read_passes(path: Path, passes: int) -> tuple[list[str], Detections]:
         vectors.append(vector)
         numbers.append(number)
         name = row.required_text("tile")
-        frames.append(tiles.setdefault(folded(name), (len(tiles), name))[0])
+        groups.append(tiles.setdefault(folded(name), (len(tiles), name))[0])
     probabilities = np.array(vectors).reshape(-1, len(classes) + 1)
     return [name for _, name in tiles.values()], Detections(
-        as_array(boxes), probabilities, np.array(numbers, int), np.array(frames, int)
+        as_array(boxes), probabilities, np.array(numbers, int), np.array(groups, int)
     )

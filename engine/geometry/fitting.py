@@ -31,7 +31,7 @@ SKIRT = 0.08  # of the width: few pulses strike the flanks, so the votes end sho
 GUESSED_SHAPE = (2.7, 1.15)  # length and width in heights, for the first box of a class
 
 
-class Cloud(NamedTuple):
+class NearbyPoints(NamedTuple):
     points: np.ndarray
     spacing: float
 
@@ -43,9 +43,8 @@ class Aim(NamedTuple):
     yaw: float | None = None  # exactly
 
 
-def object_height(heights: np.ndarray, earlier: np.ndarray) -> float:
+def object_height(heights: np.ndarray, usual: float | None) -> float:
     """How tall the object is, from the heights above ground of the points in its footprint."""
-    usual = float(np.median(earlier[:, 5])) if len(earlier) else None
     low, high = (0.3 * usual, 2.2 * usual) if usual else (GROUND_CLUTTER, MAX_SIDE)
     raised = np.sort(heights[(heights > low) & (heights < high)])
     # Few pulses get through a tree, but an object under it stops more than reach the ground.
@@ -60,20 +59,20 @@ def object_height(heights: np.ndarray, earlier: np.ndarray) -> float:
     return float(next(layer for layer in layers if len(layer) >= fair_share)[-1])
 
 
-def fit_box(cloud: Cloud, aim: Aim, earlier: np.ndarray, taken: np.ndarray) -> Box | None:
+def fit_box(nearby: NearbyPoints, aim: Aim, earlier: np.ndarray, taken: np.ndarray) -> Box | None:
     """A box standing on z = 0, or None if nothing stands there.
 
     `earlier` are boxes of the same class. Points in the `taken` boxes belong to other objects.
     """
-    offsets = cloud.points - np.array([*aim.spot[:2], 0])
+    offsets = nearby.points - np.array([*aim.spot[:2], 0])
     distances = np.hypot(offsets[:, 0], offsets[:, 1])
     usual = np.median(-np.sort(-earlier[:, 3:5]), axis=0) if len(earlier) else None
     under = offsets[
-        distances < max(2.5 * cloud.spacing, 1 if usual is None else 0.45 * usual[1]), 2
+        distances < max(2.5 * nearby.spacing, 1 if usual is None else 0.45 * usual[1]), 2
     ]
     if usual is None and np.count_nonzero(under > GROUND_CLUTTER) < 2:
         return None
-    height = object_height(under, earlier)
+    height = object_height(under, float(np.median(earlier[:, 5])) if len(earlier) else None)
     sizes = np.multiply(GUESSED_SHAPE, min(height, 3.0)) if usual is None else usual
     reach = aim.radius or max(1.1 * sizes[0], 0.5 * height)
 
@@ -86,7 +85,7 @@ def fit_box(cloud: Cloud, aim: Aim, earlier: np.ndarray, taken: np.ndarray) -> B
         return None
 
     size_weight = GUESS_WEIGHT if usual is None else SIZE_WEIGHT
-    search = _Search(xy, 2.0 * part_of - 1, cloud.spacing, reach, sizes, size_weight, aim.heading)
+    search = _Search(xy, 2.0 * part_of - 1, nearby.spacing, reach, sizes, size_weight, aim.heading)
     if aim.yaw is not None or _are_unturned(earlier, sizes):
         box = search.best(np.array([aim.yaw or 0.0]))
     else:
@@ -169,16 +168,16 @@ class _Search(NamedTuple):
         return np.column_stack([-1 - i, 1 + j]) * step, scores.max(axis=1)
 
 
-def snap_side(cloud: Cloud, box: Box, axis: int, sign: int) -> Box:
+def snap_side(nearby: NearbyPoints, box: Box, axis: int, sign: int) -> Box:
     """Moves one side, or the top, in or out to where the object's points end. z is a height."""
-    local = np.column_stack([box.to_local(cloud.points[:, :2]), cloud.points[:, 2] - box.z])
+    local = np.column_stack([box.to_local(nearby.points[:, :2]), nearby.points[:, 2] - box.z])
     within = np.abs(local) <= np.array(box[3:6]) / 2 + (0, 0, 0.1)
-    raised = cloud.points[:, 2] > box.bottom + 0.22 * box.dz
+    raised = nearby.points[:, 2] > box.bottom + 0.22 * box.dz
     line = np.sort(sign * local[raised & np.delete(within, axis, axis=1).all(axis=1), axis])
     half = box[3 + axis] / 2
     if (start := np.searchsorted(line, half) - 1) < 0 or line[start] < -half:
         return box
-    gaps = np.diff(line[start:], append=np.inf) > 1.5 * cloud.spacing
+    gaps = np.diff(line[start:], append=np.inf) > 1.5 * nearby.spacing
     side = min(max(line[start + gaps.argmax()] + half, MIN_SIDE), MAX_SIDE)
     shift = np.eye(3)[axis] * sign * (side - 2 * half) / 2
     x, y = box.from_local(shift[:2]).tolist()

@@ -15,7 +15,7 @@ from engine.errors import LabelerError, describe
 from engine.formats.clouds.cloud import Chunk, Cloud, Georeference
 from engine.formats.clouds.readers import STAGING_NAME, cloud_paths, open_cloud
 from engine.formats.clouds.text import NotPoints
-from engine.journal import Journal, Part, workshop
+from engine.journal import Journal, Part, staging_dir
 from engine.progress import SILENT, Progress, counted
 from engine.project.project import Project
 from engine.survey.coordinates import CoordinateSystem, NeedsCrs, coordinate_system, is_sensor_frame
@@ -60,7 +60,7 @@ def import_clouds(
     georeference: Georeference | None = None,
 ) -> CloudImport:
     """Imports every cloud that can be read, and reports the others. Stopping imports none."""
-    with project.job(), workshop(project.folder / STAGING_NAME) as staging:
+    with project.job(), staging_dir(project.folder / STAGING_NAME) as staging:
         project.arrays.path.mkdir(exist_ok=True)
         arrays = ArrayFolder(staging, project.arrays.path)
         try:
@@ -81,8 +81,8 @@ class _Importer:
     ) -> None:
         self.project, self.arrays, self.progress = project, arrays, progress
         self.scene_name, self.georeference = scene_name, georeference
-        self.scenes = project.load_scenes(arrays)
-        self.digests = set(project.digests())
+        self.scenes = project.clouds.load_scenes(arrays)
+        self.digests = {cloud.digest for cloud in project.clouds.all()}
         self.staged: list[_Staged] = []
         self.report = CloudImport()
 
@@ -119,9 +119,10 @@ class _Importer:
         self._move_in(structure)
         with self.project.db.transaction():
             for key, cells in structure.items():
-                self._record_tiles(self.scenes[key], cells)
+                self.project.clouds.store_terrain(self.scenes[key], cells)
             for item in self.staged:
-                self._record_cloud(item)
+                name = Path(item.cloud.name).name
+                self.project.clouds.add_cloud(item.scene.id, name, item.cloud.digest, item.stored)
         self.report.clouds, self.report.tiles = len(self.staged), sum(map(len, changed.values()))
         self.report.points = sum(item.stored.points for item in self.staged)
         return self.report
@@ -177,41 +178,6 @@ class _Importer:
         for name in terrain | {item.stored.file for item in self.staged}:
             (self.arrays.path / name).replace(self.project.arrays.path / name)
 
-    def _record_tiles(self, scene: Scene, structure: dict[Cell, Structure]) -> None:
-        system = scene.system
-        self.project.db.rows(
-            "INSERT OR IGNORE INTO scenes VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(scene.id, scene.name, scene.shared),
-            *(system.crs, system.xy_unit, system.z_unit, system.meridian),
-        )
-        self.project.db.many(
-            "INSERT INTO tiles (scene, col, row, structure, relief, terrain_file, terrain_row)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
-            " structure = excluded.structure, relief = excluded.relief,"
-            " terrain_file = excluded.terrain_file, terrain_row = excluded.terrain_row",
-            ((scene.id, *cell, *value, *scene.terrain[cell]) for cell, value in structure.items()),
-        )
-
-    def _record_cloud(self, item: _Staged) -> None:
-        db, stored, scene = self.project.db, item.stored, item.scene.id
-        cloud = db.value(
-            "INSERT INTO clouds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-            *(scene, Path(item.cloud.name).name, item.cloud.digest),
-            *(stored.file, stored.points, stored.has_ground, *stored.bounds),
-        )
-        at = "WHERE scene = ? AND col = ? AND row = ?"
-        db.many(
-            f"INSERT INTO runs SELECT id, ?, ?, ? FROM tiles {at}",
-            ((cloud, run.start, run.length, scene, *cell) for cell, run in stored.runs.items()),
-        )
-        # Nobody has seen the new points, so a tile that gains some is open again.
-        db.many(
-            f"UPDATE tiles SET points = points + ?, state = 'open', newest_class = 0,"
-            f" score = NULL, reason = '' {at}",
-            ((run.length, scene, *cell) for cell, run in stored.runs.items()),
-        )
-        db.rows("DELETE FROM passes WHERE tile IN (SELECT tile FROM runs WHERE cloud = ?)", cloud)
-
 
 def _sample(cloud: Cloud, chunks: Iterator[Chunk], taken: list[Chunk]) -> Chunk:
     """The first positions, to judge the coordinates by. Their chunks are put in `taken`."""
@@ -227,5 +193,4 @@ def _sample(cloud: Cloud, chunks: Iterator[Chunk], taken: list[Chunk]) -> Chunk:
 
 def _remove_unused_files(project: Project) -> None:
     """Clears terrain that has been replaced, and files whose transaction failed."""
-    used = project.db.rows("SELECT file FROM clouds UNION SELECT terrain_file FROM tiles")
-    project.remove_unused(project.arrays.path, ".npy", {name for (name,) in used})
+    project.remove_unused(project.arrays.path, ".npy", project.clouds.files())

@@ -1,10 +1,8 @@
 """Writes boxes out in their source clouds' coordinates, whole or not at all."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
-from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,18 +10,16 @@ from engine.errors import LabelerError, require_choice
 from engine.formats.labels import box_csv, gis
 from engine.formats.labels.names import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS
 from engine.formats.labels.openlabel import write_openlabel
-from engine.formats.labels.records import ORIGIN_COLUMN, Batches, BoxRecord, Columns, columns_of
+from engine.formats.labels.records import Batches, BoxRecord, Columns
 from engine.formats.writing import whole_file
 from engine.geometry.box import Box, as_array, footprints
-from engine.progress import SILENT, Progress
+from engine.progress import Progress
 from engine.project.boxes_by_tile import BoxesByTile
 from engine.project.frame_export import write_frames
 from engine.project.project import DATABASE_NAME, Project
-from engine.project.records import Label, stream
 from engine.project.sidecar import SIDECAR
 from engine.survey.scene import Scene
 
-BATCH = 20_000
 TABLE_WRITERS = {
     "csv": box_csv.write_boxes,
     "gpkg": gis.write_geopackage,
@@ -58,34 +54,6 @@ def check_target(path: Path, format_name: str | None, overwrite: bool) -> Target
         if taken and not overwrite:
             raise LabelerError(f"{path}: it exists. Add --force to replace it.")
     return Target(path, name)
-
-
-def export_labels(project: Project, target: Target, progress: Progress = SILENT) -> int:
-    with project.db.transaction(write=False):
-        total = sum(project.class_counts().values())
-        extras = (json.loads(text) for (text,) in project.db.stream("SELECT extra FROM labels"))
-        columns = columns_of(["ignore", ORIGIN_COLUMN], extras)
-        colours = {item.name: item.colour for item in project.classes().values()}
-        batches = _label_batches(project, lambda done: progress.advance("Writing", done / total))
-        return export_boxes(project, batches, columns, colours, target, progress)
-
-
-def _label_batches(project: Project, advance: Callable[[int], None]) -> Batches:
-    scenes, classes, done = project.scene_names(), project.classes(), 0
-    for key, labels in groupby(stream(project.db, Label, "scene, id"), lambda label: label.scene):
-        while batch := list(islice(labels, BATCH)):
-            advance(done)
-            done += len(batch)
-            yield [
-                BoxRecord(
-                    classes[label.class_id].name,
-                    label.box,
-                    scenes[key],
-                    label.doubtful,
-                    {**json.loads(label.extra), ORIGIN_COLUMN: label.origin},
-                )
-                for label in batch
-            ]
 
 
 def export_boxes(

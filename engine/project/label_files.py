@@ -1,7 +1,7 @@
 """Finds the label files that the user means, tells their formats, and reads them."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,6 +17,13 @@ from engine.project.sidecar import SIDECAR, on_the_map, sidecar_above, with_deta
 
 LABEL_FOLDERS = ("labels", "label", "label_2", "training/label_2")
 ENDINGS = (".csv", ".tsv", ".txt", ".json", ".geojson", ".gpkg", ".shp")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user may have to say about label files."""
+
+    format_name: str | None = None
 
 
 def _read_openlabel(path: Path) -> list[BoxRecord]:

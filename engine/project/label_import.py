@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +18,8 @@ from engine.formats.table import folded
 from engine.progress import counted
 from engine.project import edits
 from engine.project.edits import Edit
-from engine.project.label_files import read_label_files
-from engine.project.placing import Placer
+from engine.project.label_files import ReadOptions
+from engine.project.placing import Placed, PlacedBatch, place_records, read_and_place
 from engine.project.project import Project
 from engine.project.records import Label, Tile, TileMark, TileState
 
@@ -56,9 +57,9 @@ def import_labels(
     """
     if not 0 <= hold_out < 1:
         raise LabelerError("The share to hold out must be at least 0 and below 1.")
-    files = read_label_files(paths, format_name, set(project.scene_names().values()))
+    batches = list(read_and_place(project, paths, ReadOptions(format_name)))
     tiles = _tiles_within(project, within) if within else None
-    return add_labels(project, files, tiles, complete, hold_out)
+    return _add(project, batches, tiles, complete, hold_out)
 
 
 def add_labels(
@@ -68,11 +69,25 @@ def add_labels(
     complete: bool,
     hold_out: float = 0.0,
 ) -> LabelImport:
+    batches = [b for path, r in files.items() for b in place_records(project, str(path), r)]
+    return _add(project, batches, tiles, complete, hold_out)
+
+
+def _add(
+    project: Project,
+    batches: Sequence[PlacedBatch],
+    tiles: Sequence[Tile] | None,
+    complete: bool,
+    hold_out: float,
+) -> LabelImport:
     if not project.scenes():
         raise LabelerError(f"{project.folder}: import point clouds before their labels.")
-    result, placer, labels = LabelImport(completed=complete), Placer(project), []
-    only_frame = len({record.frame for records in files.values() for record in records}) == 1
-    placed = {path: placer.place(path, records, only_frame) for path, records in files.items()}
+    result, labels = LabelImport(completed=complete), []
+    placed: dict[Path, list[Placed]] = {}
+    astray = Counter[Path]()
+    for batch in batches:
+        placed.setdefault(batch.path, []).extend(batch.boxes)
+        astray[batch.path] += batch.astray
     with project.db.transaction():
         classes = {folded(item.name): key for key, item in project.classes().items()}
         for path, boxes in placed.items():
@@ -92,8 +107,7 @@ def add_labels(
             insert = "INSERT INTO label_imports VALUES (NULL, ?)"
             project.db.rows(insert, edits.to_json(result.change))
 
-    astray = {path: len(files[path]) - len(placed[path]) for path in files}
-    tilted = {path: sum(record.tilted for record, _, _ in placed[path]) for path in files}
+    tilted = {path: sum(record.tilted for record, _, _ in placed[path]) for path in placed}
     for counts, warning in ((astray, ASTRAY), (tilted, TILTED)):
         if concerned := [path for path, count in counts.items() if count]:
             others = f" and {counted(len(concerned) - 1, 'other file')}" * (len(concerned) > 1)

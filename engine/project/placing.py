@@ -1,8 +1,9 @@
 """Finds the scene that each box from a file lies on, and brings it into that scene's metres."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -10,23 +11,58 @@ import shapely
 from engine.errors import LabelerError
 from engine.formats.labels.records import BoxRecord, fault_in
 from engine.geometry.box import Box, align, as_array, reach, wrap
-from engine.geometry.fitting import object_height
+from engine.project.label_files import ReadOptions, read_label_files
 from engine.project.project import Project
+from engine.survey.footprints import with_heights
 from engine.survey.scene import Area, Scene
 
 UNMOVED_METRES = 0.02
 
-Placed = tuple[BoxRecord, int, Box]
+
+class Placed(NamedTuple):
+    """A box from a file, on its scene and in that scene's metres."""
+
+    record: BoxRecord
+    scene: int
+    box: Box
+
+
+class PlacedBatch(NamedTuple):
+    """Some of one file's boxes."""
+
+    path: Path
+    boxes: list[Placed]
+    astray: int = 0  # how many more lay on no cloud
+    passed_over: int = 0  # how many features had no geometry to make a box of
+
+
+def read_and_place(
+    project: Project, paths: Sequence[Path], options: ReadOptions
+) -> Iterator[PlacedBatch]:
+    files = read_label_files(paths, options.format_name, set(project.scene_names().values()))
+    only_frame = len({record.frame for records in files.values() for record in records}) == 1
+    placer = Placer(project)
+    for path, records in files.items():
+        boxes = placer.place(path, records, only_frame)
+        yield PlacedBatch(path, boxes, len(records) - len(boxes))
+
+
+def place_records(project: Project, name: str, records: Sequence[BoxRecord]) -> list[PlacedBatch]:
+    """For boxes that come from no file. `name` stands for one in messages."""
+    boxes = Placer(project).place(Path(name), records, True)
+    return [PlacedBatch(Path(name), boxes, len(records) - len(boxes))]
 
 
 class Placer:
     def __init__(self, project: Project) -> None:
         self._scenes = project.scenes()
         self._names = {scene.name: key for key, scene in self._scenes.items()}
-        clouds = project.db.rows("SELECT name, scene FROM clouds")
-        self._frames = {Path(name).stem: scene for name, scene in clouds} | self._names
-        extents = "SELECT scene, min(xmin), min(ymin), max(xmax), max(ymax) FROM clouds GROUP BY 1"
-        self._bounds = {key: Area(*edges) for key, *edges in project.db.rows(extents)}
+        clouds = project.clouds.all()
+        self._frames = {Path(cloud.name).stem: cloud.scene for cloud in clouds} | self._names
+        self._bounds: dict[int, Area] = {}
+        for cloud in clouds:
+            both = np.array([cloud.area, self._bounds.get(cloud.scene, cloud.area)])
+            self._bounds[cloud.scene] = Area(*both[:, :2].min(axis=0), *both[:, 2:].max(axis=0))
 
     def place(self, path: Path, records: Sequence[BoxRecord], only_frame: bool) -> list[Placed]:
         """Each box that lies on a cloud. A frame that names no cloud can, if it is the only one."""
@@ -55,7 +91,7 @@ class Placer:
                     key,
                     _with_heights(path, records[index], scene, Box(*boxes[hit].tolist())),
                 )
-        return [(records[index], *fits[index]) for index in sorted(fits)]
+        return [Placed(records[index], *fits[index]) for index in sorted(fits)]
 
     def _lying_on(self, scene: Scene, boxes: np.ndarray) -> list[int]:
         x, y, radii = boxes[:, 0], boxes[:, 1], reach(boxes).clip(max=1000)
@@ -93,12 +129,8 @@ def _around(outline: np.ndarray, stated: Box) -> Box:
 
 
 def _with_heights(path: Path, record: BoxRecord, scene: Scene, box: Box) -> Box:
-    """A footprint stands on the ground, as tall as the points in it."""
     if record.outline is None:
         return box
     if fault := fault_in(box._replace(z=0, dz=1 if math.isnan(box.dz) else box.dz)):
         raise LabelerError(f"{path}, {record.where}: {fault}")
-    if math.isnan(box.dz):
-        patch = scene.read(Area.around(box.x, box.y, float(reach(np.array(box)))))
-        box = box._replace(z=math.nan, dz=object_height(patch.heights_under(box), as_array([])))
-    return scene.stand(box) if math.isnan(box.z) else box
+    return with_heights(scene, box)

@@ -25,17 +25,17 @@ from engine.project.records import (
     TileState,
     select,
 )
+from engine.project.tables.clouds import CloudTables
 from engine.settings import Settings
-from engine.survey.coordinates import CoordinateSystem
-from engine.survey.scene import Area, Scene, TerrainRef
-from engine.survey.store import ArrayFolder, Run
+from engine.survey.scene import Area, Scene
+from engine.survey.store import ArrayFolder
 
 POINTS_NAME = "points"
 UNFINISHED_NAME = "project.unfinished"
 DEFAULT_TILE_SIZE = 32.0
 TILE_SIZES = (8.0, 256.0)
 
-Placed = TypeVar("Placed", Label, Proposal)
+Boxed = TypeVar("Boxed", Label, Proposal)
 
 
 def is_project(folder: Path) -> bool:
@@ -71,6 +71,7 @@ class Project:
         self.folder = folder
         self.db = Database.of_project(folder / DATABASE_NAME)
         self.tile_size: float = self.db.value("SELECT tile_size FROM project")
+        self.clouds = CloudTables(self.db, self.tile_size)
         self.arrays = ArrayFolder(points or folder / POINTS_NAME)
         self.models = folder / "models"
         self._scenes: dict[int, Scene] = {}
@@ -97,7 +98,7 @@ class Project:
         try:
             yield project
         finally:
-            empty = not project.revision()
+            empty = not project.clouds.revision()
             project.close()
             if empty:
                 _empty(folder)
@@ -137,41 +138,21 @@ class Project:
                 with suppress(OSError):
                     path.unlink()
 
-    def revision(self) -> int:
-        """Rises with each cloud that is imported."""
-        return self.db.value("SELECT coalesce(max(id), 0) FROM clouds")
-
     def outside_changes(self) -> int:
         """Differs from its last value if another thread or process has written since."""
         return self.db.value("PRAGMA data_version")
 
     def scenes(self) -> dict[int, Scene]:
         with self.db.transaction(write=False):
-            if self._scenes_revision != self.revision():
-                self._scenes, self._scenes_revision = self.load_scenes(self.arrays), self.revision()
+            if self._scenes_revision != self.clouds.revision():
+                self._scenes, self._scenes_revision = (
+                    self.clouds.load_scenes(self.arrays),
+                    self.clouds.revision(),
+                )
         return self._scenes
 
     def scene_names(self) -> dict[int, str]:
-        return dict(self.db.rows("SELECT id, name FROM scenes ORDER BY id"))
-
-    def digests(self) -> list[str]:
-        return [digest for (digest,) in self.db.rows("SELECT digest FROM clouds ORDER BY id")]
-
-    def load_scenes(self, arrays: ArrayFolder) -> dict[int, Scene]:
-        """A copy that the caller may change."""
-        scenes = {
-            key: Scene(key, name, CoordinateSystem(*rest), bool(shared), self.tile_size, arrays)
-            for key, name, shared, *rest in self.db.rows("SELECT * FROM scenes")
-        }
-        for scene, column, row, terrain_file, terrain_row, *run in self.db.rows(
-            "SELECT tiles.scene, col, row, terrain_file, terrain_row, file, start, length,"
-            " has_ground FROM runs JOIN tiles ON tiles.id = tile JOIN clouds ON clouds.id = cloud"
-        ):
-            file, start, length, has_ground = run
-            runs = scenes[scene].runs.setdefault((column, row), [])
-            runs.append(Run(file, start, length, bool(has_ground)))
-            scenes[scene].terrain[column, row] = TerrainRef(terrain_file, terrain_row)
-        return scenes
+        return self.clouds.scene_names()
 
     def tiles(self) -> list[Tile]:
         return self._tiles("")
@@ -200,7 +181,7 @@ class Project:
         newest = "id IN (SELECT id FROM labels WHERE class_id = ? ORDER BY id DESC LIMIT ?)"
         return self.select(Label, newest, class_id, limit)
 
-    def centred_in(self, kind: type[Placed], scene: int, area: Area) -> list[Placed]:
+    def centred_in(self, kind: type[Boxed], scene: int, area: Area) -> list[Boxed]:
         return self.select(
             kind, "scene = ? AND x >= ? AND y >= ? AND x < ? AND y < ?", scene, *area
         )

@@ -87,7 +87,7 @@ def scored_tiles(project: Project) -> set[int]:
 def read_passes(
     project: Project, record: Round, tiles: Sequence[Tile]
 ) -> tuple[Detections, np.ndarray]:
-    """What the passes found in the tiles and their rims, with positions in `tiles` as frames.
+    """What the passes found in the tiles and their rims, with positions in `tiles` as groups.
 
     Also each detection's owner: that position again, or -1 if it is centred on the rim.
     """
@@ -97,11 +97,11 @@ def read_passes(
     # A damaged entry counts as empty: the next round replaces it.
     blobs = [b if len(b := stored.get(tile.id, b"")) % (4 * width) == 0 else b"" for tile in tiles]
     table = np.frombuffer(b"".join(blobs), "<f4").reshape(-1, width)
-    frames = np.repeat(np.arange(len(tiles)), [len(blob) // (4 * width) for blob in blobs])
+    groups = np.repeat(np.arange(len(tiles)), [len(blob) // (4 * width) for blob in blobs])
     passes, sides, chances = table[:, 0], table[:, 4:7], table[:, 8:]
     sound = (np.abs(table) < MAX_COORDINATE).all(axis=1) & (sides > 0).all(axis=1)
     sound &= (passes >= 0) & (passes < record.sampling.passes) & (chances >= 0).all(axis=1)
-    table, frames = table[sound].astype(float), frames[sound]
-    owners = np.where((table[:, 1:3] // project.tile_size == 0).all(axis=1), frames, -1)
-    table[:, 1:3] += np.reshape([tile.cell for tile in tiles], (-1, 2))[frames] * project.tile_size
-    return Detections(table[:, 1:8], table[:, 8:], table[:, 0].astype(int), frames), owners
+    table, groups = table[sound].astype(float), groups[sound]
+    owners = np.where((table[:, 1:3] // project.tile_size == 0).all(axis=1), groups, -1)
+    table[:, 1:3] += np.reshape([tile.cell for tile in tiles], (-1, 2))[groups] * project.tile_size
+    return Detections(table[:, 1:8], table[:, 8:], table[:, 0].astype(int), groups), owners

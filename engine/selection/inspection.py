@@ -8,7 +8,7 @@ from engine.geometry.box import Box
 from engine.project import results
 from engine.project.project import Project
 from engine.project.records import Round, Tile
-from engine.selection.strategy import class_weights, lessons_of
+from engine.selection.strategy import class_weights, gain_of
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.objects import DOUBTS, Objects, find_objects
 from engine.uncertainty.options import METRICS
@@ -55,4 +55,4 @@ def _values(project: Project, record: Round, found: Detections, objects: Objects
         terms = tile_terms(found, owners, len(sets.seeds), record.sampling.passes, scoring)
         maxima = results.ranking_weights(project)
         return combine(terms, maxima if len(maxima) == 2 else np.ones(2), scoring)
-    return lessons_of(objects) @ class_weights(project.counts_for(record))
+    return gain_of(objects) @ class_weights(project.counts_for(record))

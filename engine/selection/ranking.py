@@ -12,7 +12,7 @@ from engine.project.results import Ranking
 from engine.selection import strategy
 from engine.selection.queue import CHECK_EVERY
 from engine.selection.second_look import DISAGREES, Answers, disputed_tiles
-from engine.selection.strategy import Outlook
+from engine.selection.strategy import TileEstimates
 from engine.uncertainty.objects import find_objects
 from engine.uncertainty.options import Scoring
 from engine.uncertainty.scores import combine, tile_terms
@@ -59,20 +59,22 @@ def rank(project: Project, scoring: Scoring) -> Ranking:
 def _rank_pool(project: Project, record: Round, pool: list[Tile], scoring: Scoring) -> Ranking:
     counts = project.counts_for(record)
     published = scoring.find is None and scoring.metric not in ("default", "random")
-    outlooks, terms, passes = [], [], record.sampling.passes
+    parts, terms, passes = [], [], record.sampling.passes
     for chunk in _chunks(pool):
         found, owners = results.read_passes(project, record, chunk)
         objects = find_objects(found, passes)
-        outlooks.append(strategy.outlook(objects, owners[objects.sets.seeds], len(chunk), counts))
+        parts.append(
+            strategy.estimate_tiles(objects, owners[objects.sets.seeds], len(chunk), counts)
+        )
         if published:
             terms.append(tile_terms(found, owners, len(chunk), passes, scoring))
-    ahead = Outlook(*map(np.concatenate, zip(*outlooks, strict=True)))
-    reasons = np.array(strategy.REASONS, object)[ahead.motives.argmax(axis=1)]
-    reasons[~ahead.motives.any(axis=1)] = "nothing found"
+    estimates = TileEstimates(*map(np.concatenate, zip(*parts, strict=True)))
+    reasons = np.array(strategy.REASONS, object)[estimates.reasons.argmax(axis=1)]
+    reasons[~estimates.reasons.any(axis=1)] = "nothing found"
 
     rng, weights = np.random.default_rng([record.seed, record.id]), strategy.class_weights(counts)
     if scoring.find is not None:
-        scores = ahead.surest @ np.equal(record.class_ids, scoring.find)
+        scores = estimates.surest @ np.equal(record.class_ids, scoring.find)
         reasons[:] = np.where(scores > 0, "likely match", "nothing found")
     elif published:
         weights = np.concatenate(terms).max(axis=0)
@@ -81,21 +83,23 @@ def _rank_pool(project: Project, record: Round, pool: list[Tile], scoring: Scori
         scores, reasons[:] = rng.random(len(pool)), strategy.EXPLORATION
     else:
         places = np.array([(tile.scene, *tile.cell) for tile in pool])
-        explored = _unexplained(pool, ahead, rng)
-        scores = strategy.default_scores(ahead, counts, places)
-        scores = strategy.woven(scores, explored, EXPLORE_EVERY - 1, EXPLORE_EVERY)
+        explored = _unexplained(pool, estimates, rng)
+        scores = strategy.default_scores(estimates, counts, places)
+        scores = strategy.interleave(scores, explored, EXPLORE_EVERY - 1, EXPLORE_EVERY)
         reasons[explored] = strategy.EXPLORATION
     if scoring.find is None:
         checks = np.flatnonzero([tile.is_check for tile in pool])
-        scores = strategy.woven(scores, checks, CHECK_EVERY // 2, CHECK_EVERY)
+        scores = strategy.interleave(scores, checks, CHECK_EVERY // 2, CHECK_EVERY)
     outcomes = zip(scores.tolist(), reasons, strict=True)
     return Ranking(dict(zip((tile.id for tile in pool), outcomes, strict=True)), weights.tolist())
 
 
-def _unexplained(pool: Sequence[Tile], ahead: Outlook, rng: np.random.Generator) -> np.ndarray:
+def _unexplained(
+    pool: Sequence[Tile], estimates: TileEstimates, rng: np.random.Generator
+) -> np.ndarray:
     """A draw of tiles with relief in which the model sees nothing. A new class would hide there."""
     odds = np.array([tile.structure + 0.01 for tile in pool])
-    quiet = np.flatnonzero(ahead.surest.sum(axis=1) < UNEXPLAINED)
+    quiet = np.flatnonzero(estimates.surest.sum(axis=1) < UNEXPLAINED)
     order = np.argsort(rng.exponential(size=len(quiet)) / odds[quiet])
     return quiet[order[: min(EXPLORED_TILES, len(pool) // EXPLORE_EVERY)]]
 

@@ -54,7 +54,7 @@ def disputed_tiles(
     """Those in which the model is sure of an object with no such label, or misses a label."""
     merged = merge(results.read_passes(project, record, tiles)[0], record.sampling.passes, 0)
     ids, scenes, *cells = np.array([(tile.id, tile.scene, *tile.cell) for tile in tiles])[
-        merged.frames
+        merged.groups
     ].T
     pairs = overlaps(merged.boxes, answers.boxes, from_top=True, groups=(scenes, answers.scenes))
     pairs = pairs.where(pairs.iou >= SAME_PLACE_IOU)

@@ -7,7 +7,7 @@ import numpy as np
 from engine.uncertainty.objects import DOUBTS, Objects
 from engine.uncertainty.scores import per_tile
 
-SURE_LESSON = 0.3  # what an object teaches even when the passes agree on it
+SURE_GAIN = 0.3  # what an object teaches even when the passes agree on it
 PRIOR_LABELS = 2.0
 TILE_EFFORT = 1.0  # looking a tile over costs as much as this many boxes
 # Training dwells on objects, so a model overrates them: its 0.5 is real about one time in eight.
@@ -20,13 +20,13 @@ REASONS = (*DOUBTS, "rare class", "objects")
 EXPLORATION, CHECK = "exploration", "check tile"
 
 
-class Outlook(NamedTuple):
+class TileEstimates(NamedTuple):
     """One row for each tile."""
 
-    lessons: np.ndarray  # (tiles, classes): the model's finds, each weighted by its doubts
+    gain: np.ndarray  # (tiles, classes): the model's finds, each weighted by its doubts
     boxes: np.ndarray  # (tiles, classes): how many of them are likely to be real, and need a box
     surest: np.ndarray  # (tiles, classes): the chance of the likeliest one
-    motives: np.ndarray  # (tiles, REASONS)
+    reasons: np.ndarray  # (tiles, REASONS)
 
 
 def class_weights(counts: np.ndarray) -> np.ndarray:
@@ -34,38 +34,40 @@ def class_weights(counts: np.ndarray) -> np.ndarray:
     return 1 / (counts + PRIOR_LABELS)
 
 
-def lessons_of(objects: Objects) -> np.ndarray:
+def gain_of(objects: Objects) -> np.ndarray:
     """Shape (objects, classes)."""
-    worth = objects.presence * (SURE_LESSON + objects.doubts.sum(axis=1))
+    worth = objects.presence * (SURE_GAIN + objects.doubts.sum(axis=1))
     return worth[:, None] * objects.classes
 
 
-def outlook(objects: Objects, owners: np.ndarray, tiles: int, counts: np.ndarray) -> Outlook:
+def estimate_tiles(
+    objects: Objects, owners: np.ndarray, tiles: int, counts: np.ndarray
+) -> TileEstimates:
     """`owners` gives each object's tile, and `counts` the labels that each class has."""
     chances = objects.chances
     rarity = objects.classes @ (counts < RARE_SHARE * counts.max())
-    motives = np.column_stack([objects.doubts, 0.8 * rarity, np.full(len(rarity), 0.2)])
-    motives *= (chances @ class_weights(counts))[:, None]
-    return Outlook(
-        per_tile(lessons_of(objects), owners, tiles),
+    reasons = np.column_stack([objects.doubts, 0.8 * rarity, np.full(len(rarity), 0.2)])
+    reasons *= (chances @ class_weights(counts))[:, None]
+    return TileEstimates(
+        per_tile(gain_of(objects), owners, tiles),
         per_tile(objects.presence[:, None] ** OVERRATING * objects.classes, owners, tiles),
         per_tile(chances, owners, tiles, "max"),
-        per_tile(motives, owners, tiles),
+        per_tile(reasons, owners, tiles),
     )
 
 
-def default_scores(ahead: Outlook, counts: np.ndarray, places: np.ndarray) -> np.ndarray:
+def default_scores(estimates: TileEstimates, counts: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Picks the best tile again and again, as if those before it had been labelled.
 
     So the head of the queue spreads over classes and over the map. A tile's score is its worth
     when picked, relative to the first. `places` holds each tile's scene, column and row.
     """
-    effort, counts = TILE_EFFORT + ahead.boxes.sum(axis=1), counts.astype(float)
+    effort, counts = TILE_EFFORT + estimates.boxes.sum(axis=1), counts.astype(float)
     discounts = np.ones(len(effort))
 
     def worth(tiles: np.ndarray) -> np.ndarray:
-        gain = np.log1p(ahead.lessons[tiles] * class_weights(counts)).sum(axis=1)
-        return gain * discounts[tiles] / effort[tiles]
+        growth = np.log1p(estimates.gain[tiles] * class_weights(counts)).sum(axis=1)
+        return growth * discounts[tiles] / effort[tiles]
 
     everything = np.arange(len(effort))
     waiting = np.argsort(-worth(everything), kind="stable")[:CANDIDATES]
@@ -74,7 +76,7 @@ def default_scores(ahead: Outlook, counts: np.ndarray, places: np.ndarray) -> np
         values = worth(waiting)
         best, waiting = waiting[values.argmax()], np.delete(waiting, values.argmax())
         picked[best] = values.max()
-        counts += ahead.boxes[best]
+        counts += estimates.boxes[best]
         beside = (np.abs(places[waiting] - places[best]) <= (0, 1, 1)).all(axis=1)
         discounts[waiting[beside]] *= NEIGHBOUR_DISCOUNT
     scores = worth(everything).clip(max=min(picked.values(), default=0))
@@ -82,12 +84,12 @@ def default_scores(ahead: Outlook, counts: np.ndarray, places: np.ndarray) -> np
     return scores / (scores.max(initial=0) or 1)
 
 
-def woven(scores: np.ndarray, guests: np.ndarray, first: int, every: int) -> np.ndarray:
-    """Gives the guest tiles the scores that put one at every so many places in the queue."""
-    hosts = -np.sort(-np.delete(scores, guests))
-    if len(hosts) < 2:
+def interleave(scores: np.ndarray, inserted: np.ndarray, first: int, every: int) -> np.ndarray:
+    """Gives the inserted tiles the scores that put one at every so many places in the queue."""
+    others = -np.sort(-np.delete(scores, inserted))
+    if len(others) < 2:
         return scores
-    slots = (first + np.arange(len(guests)) * (every - 1)).clip(max=len(hosts) - 1)
+    slots = (first + np.arange(len(inserted)) * (every - 1)).clip(max=len(others) - 1)
     result = scores.copy()
-    result[guests] = (hosts[slots - 1] + hosts[slots]) / 2
+    result[inserted] = (others[slots - 1] + others[slots]) / 2
     return result

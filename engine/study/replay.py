@@ -32,7 +32,7 @@ SHARES = (0.01, 0.02, 0.035, 0.05, 0.08, 0.115, 0.15, 0.25)
 RANDOM_START = 0.05
 ROUND_STEPS = 1500  # about what F5 trains for
 
-Row = dict[str, Any]
+RoundResult = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ def replay(
     folder: Path,
     progress: Progress,
     workers: Workers = HERE,
-) -> Iterator[Row]:
+) -> Iterator[RoundResult]:
     """A row for each round. Those that an earlier run finished are read from the folder."""
     log, shares = folder / "rows.json", design.shares_for(name)
-    rows: list[Row] = json.loads(log.read_text(encoding="utf-8")) if log.exists() else []
+    rows: list[RoundResult] = json.loads(log.read_text(encoding="utf-8")) if log.exists() else []
     yield from rows
     with blank_copy(ground.folder, folder, ground.pool) as project:
         label_tiles(project, ground, ground.test, check=True)

@@ -14,14 +14,19 @@ from platformdirs import user_cache_path
 from engine.cluster import HERE, Workers
 from engine.errors import Cancelled, LabelerError, require_choice
 from engine.formats.table import write_table
-from engine.progress import Progress
+from engine.progress import Progress, Stage
 from engine.project.project import Project
 from engine.study.ground import Ground, simulated_ground
-from engine.study.replay import ALL_LABELS, CONDITIONS, Design, Row, replay
+from engine.study.replay import ALL_LABELS, CONDITIONS, Design, RoundResult, replay
 
 TILES = (100, 10_000)
 STRATEGIES_AT_ONCE = 2
-STAGES = {"Training": (0, 0.8), "Detecting": (0.8, 0.87), "Scoring tiles": (0.87, 1)}  # of a round
+# The share of a round that is over when each stage begins and ends.
+STAGES: dict[str, tuple[float, float]] = {
+    Stage.TRAINING: (0, 0.8),
+    Stage.SCORING: (0.8, 0.93),
+    Stage.DETECTING: (0.93, 1),
+}
 
 
 class _Tracker(Progress):
@@ -45,7 +50,7 @@ def run_study(
     folder: Path | None,
     progress: Progress,
     workers: Workers = HERE,
-) -> tuple[list[Row], Path]:
+) -> tuple[list[RoundResult], Path]:
     """On the labelled project `source`, or on a simulated survey of `tiles` tiles.
 
     Returns the rows, and the folder with the results. The same study resumes from that folder.
@@ -79,12 +84,12 @@ def _side_by_side(
     folder: Path,
     progress: Progress,
     workers: Workers,
-) -> list[Row]:
+) -> list[RoundResult]:
     """Training keeps little more than one core busy, so strategies run in pairs."""
     stop, rounds = Event(), sum(len(design.shares_for(name)) for name in names)
     trackers = {name: _Tracker(stop) for name in names}
 
-    def rows_of(name: str) -> list[Row]:
+    def rows_of(name: str) -> list[RoundResult]:
         rows, tracker = [], trackers[name]
         for row in replay(ground, name, design, folder / name, tracker, workers):
             rows.append(row)
@@ -105,7 +110,7 @@ def _side_by_side(
     return [row for future in futures for row in future.result()]
 
 
-def draw_curves(rows: Sequence[Row], path: Path) -> None:
+def draw_curves(rows: Sequence[RoundResult], path: Path) -> None:
     """AP50 against tiles and against boxes: a line for each strategy and seed."""
     from matplotlib.figure import Figure
 
@@ -129,7 +134,7 @@ def draw_curves(rows: Sequence[Row], path: Path) -> None:
 
 def _fingerprint(project: Project) -> str:
     marks = [tile.mark for tile in project.tiles()]
-    return f"{project.folder.resolve()} {project.revision()} {marks} {project.labels()}"
+    return f"{project.folder.resolve()} {project.clouds.revision()} {marks} {project.labels()}"
 
 
 def _folder(chosen: Path | None, description: str) -> Path:

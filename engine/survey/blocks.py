@@ -50,7 +50,7 @@ class Blocks:
     def __iter__(self) -> Iterator[Block]:
         for (key, _, _), cells in self._groups.items():
             scene = self._scenes[key]
-            yield Block(scene.part(scene.extent(cells).grown(self._margin)), cells)
+            yield Block(scene.cropped(scene.extent(cells).grown(self._margin)), cells)
 
     def sweep(self) -> list["Front"]:
         """Puts the blocks in columns from the south-west, and says where each leaves the sweep."""

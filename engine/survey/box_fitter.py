@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.geometry.box import Box, as_array, reach
-from engine.geometry.fitting import Aim, Cloud, fit_box, object_height, snap_side
+from engine.geometry.fitting import Aim, NearbyPoints, fit_box, object_height, snap_side
 from engine.geometry.overlap import overlaps
 from engine.geometry.reshaping import box_along
 from engine.survey.scene import Area, Scene, spacing_of
@@ -34,8 +34,9 @@ class BoxFitter(NamedTuple):
     def along(self, back: np.ndarray, front: np.ndarray) -> Box:
         """Exactly from `back` to `front`; only its height comes from the points."""
         box = box_along(back, front, self.earlier)
-        points = self._cloud(box[:2], float(reach(np.array(box)))).points
-        height = object_height(points[box.covers(points[:, :2]), 2], self.earlier)
+        points = self._nearby(box[:2], float(reach(np.array(box)))).points
+        usual = float(np.median(self.earlier[:, 5])) if len(self.earlier) else None
+        height = object_height(points[box.covers(points[:, :2]), 2], usual)
         return self.scene.stand(box._replace(dz=height))
 
     def refit(self, box: Box) -> Box | None:
@@ -46,13 +47,13 @@ class BoxFitter(NamedTuple):
     def snap(self, box: Box, signs: tuple[int, int, int]) -> Box:
         """Takes the sides named by `signs` (ahead, left, up) to the points, or to the ground."""
         level = float(self.scene.ground(np.array([box]))[0])
-        cloud = self._cloud(box[:2], 2 * float(reach(np.array(box))))
+        nearby = self._nearby(box[:2], 2 * float(reach(np.array(box))))
         box = box._replace(z=box.z - level)
         if signs[2] < 0 and box.top > 0:
             box = box._replace(z=box.top / 2, dz=box.top)
         for axis, sign in enumerate(signs):
             if sign and (axis, sign) != (2, -1):
-                box = snap_side(cloud, box, axis, sign)
+                box = snap_side(nearby, box, axis, sign)
         return box._replace(z=float(box.z + level))
 
     def next_in_row(self, box: Box) -> Box | None:
@@ -77,17 +78,19 @@ class BoxFitter(NamedTuple):
         return None
 
     def _is_filled(self, box: Box) -> bool:
-        points = self._cloud(box[:2], float(reach(np.array(box)))).points
+        points = self._nearby(box[:2], float(reach(np.array(box)))).points
         heights = points[box.covers(points[:, :2]) & (points[:, 2] < 1.2 * box.dz), 2]
         return bool(np.count_nonzero(heights > 0.25 * box.dz) > len(heights) / 2)
 
     def _fit(self, aim: Aim, earlier: np.ndarray) -> Box | None:
         size = float(np.median(earlier[:, 3:6].max(axis=1))) if len(earlier) else FIRST_RADIUS
-        box = fit_box(self._cloud(aim.spot, 1.4 * (aim.radius or size)), aim, earlier, self.taken)
+        box = fit_box(self._nearby(aim.spot, 1.4 * (aim.radius or size)), aim, earlier, self.taken)
         return box and self.scene.stand(box)
 
-    def _cloud(self, spot: np.ndarray | tuple[float, ...], radius: float) -> Cloud:
+    def _nearby(self, spot: np.ndarray | tuple[float, ...], radius: float) -> NearbyPoints:
         area = Area.around(spot[0], spot[1], max(radius, 3.0))
         points = self.scene.heights_from(np.array(area[:2]), area)
         points = points[points[:, 2] < self.ceiling]
-        return Cloud(points + np.array([*area[:2], 0]), spacing_of(points[:, 0], points[:, 1]))
+        return NearbyPoints(
+            points + np.array([*area[:2], 0]), spacing_of(points[:, 0], points[:, 1])
+        )

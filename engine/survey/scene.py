@@ -100,7 +100,7 @@ class Scene:
         first, last = self.core((min(columns), min(rows))), self.core((max(columns), max(rows)))
         return Area(first.west, first.south, last.east, last.north)
 
-    def part(self, area: Area) -> "Scene":
+    def cropped(self, area: Area) -> "Scene":
         """A scene of only the tiles that touch the area."""
         cells = list(self.cells_in(area))
         return replace(

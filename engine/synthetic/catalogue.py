@@ -9,7 +9,7 @@ from engine.geometry.box import Box
 from engine.synthetic.shapes import BUILDING, VEGETATION, Foliage, Material, Shape, Solid
 
 
-class Part(NamedTuple):
+class BodySection(NamedTuple):
     """A piece of an object, in fractions of its size. `start` counts from the back."""
 
     start: float
@@ -26,7 +26,7 @@ class Part(NamedTuple):
 class Kind(NamedTuple):
     share: float
     size: tuple[float, float, float]
-    parts: tuple[Part, ...]
+    parts: tuple[BodySection, ...]
 
 
 KINDS = {
@@ -34,39 +34,45 @@ KINDS = {
         0.52,
         (4.3, 1.8, 1.5),
         (
-            Part(0, 1, 0.15, 0.62, front=0.05, back=0.02, sides=0.04),
-            Part(0.04, 0.76, 0.62, 1, 0.92, front=0.2, back=0.14, sides=0.12),
+            BodySection(0, 1, 0.15, 0.62, front=0.05, back=0.02, sides=0.04),
+            BodySection(0.04, 0.76, 0.62, 1, 0.92, front=0.2, back=0.14, sides=0.12),
         ),
     ),
     "van": Kind(
         0.15,
         (5.5, 2.0, 2.4),
-        (Part(0, 1, 0.12, 0.48, front=0.03), Part(0, 0.87, 0.48, 1, front=0.14, sides=0.07)),
+        (
+            BodySection(0, 1, 0.12, 0.48, front=0.03),
+            BodySection(0, 0.87, 0.48, 1, front=0.14, sides=0.07),
+        ),
     ),
     "pickup": Kind(
         0.09,
         (5.4, 1.95, 1.85),
         (
-            Part(0, 0.36, 0.2, 0.45),
-            Part(0.36, 1, 0.2, 0.64, front=0.03),
-            Part(0.36, 0.78, 0.64, 1, 0.92, front=0.12, back=0.02, sides=0.1),
+            BodySection(0, 0.36, 0.2, 0.45),
+            BodySection(0.36, 1, 0.2, 0.64, front=0.03),
+            BodySection(0.36, 0.78, 0.64, 1, 0.92, front=0.12, back=0.02, sides=0.1),
         ),
     ),
     "truck": Kind(
         0.08,
         (8.5, 2.5, 3.5),
-        (Part(0, 0.74, 0.25, 1), Part(0.77, 1, 0.12, 0.76, 0.92, front=0.04)),
+        (BodySection(0, 0.74, 0.25, 1), BodySection(0.77, 1, 0.12, 0.76, 0.92, front=0.04)),
     ),
-    "container": Kind(0.07, (6.1, 2.44, 2.6), (Part(0, 1, 0, 1),)),
+    "container": Kind(0.07, (6.1, 2.44, 2.6), (BodySection(0, 1, 0, 1),)),
     "boat": Kind(
         0.05,
         (6.5, 2.3, 2.0),
-        (Part(0, 1, 0.25, 0.65, bow=0.4), Part(0.3, 0.58, 0.65, 1, 0.6, front=0.08)),
+        (BodySection(0, 1, 0.25, 0.65, bow=0.4), BodySection(0.3, 0.58, 0.65, 1, 0.6, front=0.08)),
     ),
     "bus": Kind(
         0.04,
         (11.8, 2.55, 3.3),
-        (Part(0, 1, 0.1, 0.91, front=0.02, sides=0.03), Part(0.4, 0.65, 0.91, 1, 0.7)),
+        (
+            BodySection(0, 1, 0.1, 0.91, front=0.02, sides=0.03),
+            BodySection(0.4, 0.65, 0.91, 1, 0.7),
+        ),
     ),
 }
 

@@ -11,14 +11,14 @@ class Detections:
     boxes: np.ndarray  # (n, 7)
     probabilities: np.ndarray  # (n, classes + 1), background last
     passes: np.ndarray  # (n,), counted from 0
-    frames: np.ndarray  # (n,); boxes can overlap only within one coordinate frame
+    groups: np.ndarray  # (n,); a scene or a tile: boxes can overlap only within one group
 
     def __len__(self) -> int:
         return len(self.boxes)
 
     def __getitem__(self, chosen: np.ndarray) -> "Detections":
         return Detections(
-            self.boxes[chosen], self.probabilities[chosen], self.passes[chosen], self.frames[chosen]
+            self.boxes[chosen], self.probabilities[chosen], self.passes[chosen], self.groups[chosen]
         )
 
     @property
@@ -40,5 +40,5 @@ class Detections:
             np.concatenate([np.zeros((0, 7)), *(part.boxes for part in parts)]),
             np.concatenate([np.zeros((0, classes + 1)), *(part.probabilities for part in parts)]),
             np.concatenate([np.zeros(0, int), *(part.passes for part in parts)]),
-            np.concatenate([np.zeros(0, int), *(part.frames for part in parts)]),
+            np.concatenate([np.zeros(0, int), *(part.groups for part in parts)]),
         )

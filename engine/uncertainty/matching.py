@@ -29,7 +29,7 @@ class Sets:
 
 def match_with_fabrication(found: Detections, passes: int, threshold: float) -> Sets:
     """Algorithm 1 of Moses et al.: every detection seeds a set of exactly `passes` members."""
-    pairs = overlaps(found.boxes, found.boxes, groups=(found.frames, found.frames))
+    pairs = overlaps(found.boxes, found.boxes, groups=(found.groups, found.groups))
     pairs = pairs.where(pairs.iou >= threshold)
     pairs = pairs.where(np.lexsort((pairs.b, -pairs.iou)))
     slots, best = np.unique(pairs.a * passes + found.passes[pairs.b], return_index=True)
@@ -43,7 +43,7 @@ def match_with_fabrication(found: Detections, passes: int, threshold: float) -> 
 
 def match_bsas(found: Detections, passes: int, threshold: float, same_class: bool = False) -> Sets:
     """Exclusive BSAS (Miller et al.): a detection joins the cluster that it overlaps most."""
-    groups = found.frames
+    groups = found.groups
     if same_class:
         groups = groups * found.probabilities.shape[1] + found.classes
     seeds, members = np.zeros(0, int), np.full((0, passes), MISSED)

@@ -23,7 +23,7 @@ class Merged:
     probabilities: np.ndarray  # (n, classes + 1), background last
     scores: np.ndarray
     members: np.ndarray  # how many passes found it
-    frames: np.ndarray
+    groups: np.ndarray
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -42,7 +42,7 @@ class Merged:
 
     def without_rivals(self) -> "Merged":
         """Passes that disagree on a class or a shape, and blocks that meet, leave rivals."""
-        return self[nms(self.boxes, self.scores, SAME_OBJECT_IOU, self.frames)]
+        return self[nms(self.boxes, self.scores, SAME_OBJECT_IOU, self.groups)]
 
     @staticmethod
     def join(parts: Sequence["Merged"], classes: int) -> "Merged":
@@ -73,5 +73,5 @@ def _summarise(found: Detections, sets: Sets, min_score: float) -> Merged:
     agreement = np.cos(found.boxes[sets.members, 6] - boxes[:, 6:]) * sets.counted
     boxes[:, 6] = wrap(boxes[:, 6] + np.pi * (agreement.sum(axis=1) < -0.5))
     scores = probabilities[:, :-1].max(axis=1) * sets.counted.mean(axis=1)
-    merged = Merged(boxes, covariances, probabilities, scores, members, found.frames[sets.seeds])
+    merged = Merged(boxes, covariances, probabilities, scores, members, found.groups[sets.seeds])
     return merged[scores >= min_score].without_rivals()

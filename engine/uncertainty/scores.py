@@ -74,10 +74,10 @@ def combine(terms: np.ndarray, maxima: np.ndarray, scoring: Scoring) -> np.ndarr
 def tile_scores(
     found: Detections, tiles: int, passes: int, scoring: Scoring, rng: np.random.Generator
 ) -> np.ndarray:
-    """A score for each tile, where `found.frames` are the tiles' numbers."""
+    """A score for each tile, where `found.groups` are the tiles' numbers."""
     if scoring.metric == "random":
         return rng.random(tiles)
-    terms = tile_terms(found, found.frames, tiles, passes, scoring)
+    terms = tile_terms(found, found.groups, tiles, passes, scoring)
     return combine(terms, terms.max(axis=0, initial=0), scoring)
 
 

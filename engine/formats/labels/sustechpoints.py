@@ -15,14 +15,14 @@ from engine.formats.labels.records import (
     write_json,
 )
 
-PARTS = ("position", "scale", "rotation")
+PSR_KEYS = ("position", "scale", "rotation")
 
 
 def read_sustechpoints(path: Path) -> list[BoxRecord]:
     records = []
     with reading(path, "a SUSTechPOINTS file"):
         for number, item in enumerate(read_json(path), 1):
-            centre, size, angles = ([item["psr"][part][a] for a in "xyz"] for part in PARTS)
+            centre, size, angles = ([item["psr"][part][a] for a in "xyz"] for part in PSR_KEYS)
             turn = Rotation.from_euler("XYZ", angles).as_matrix()
             records.append(levelled(item["obj_type"], centre, size, turn, f"object {number}"))
     return records
@@ -33,7 +33,7 @@ def write_sustechpoints(folder: Path, frame: Frame) -> None:
     for number, record in enumerate(frame.records, 1):
         box = rounded(record.box)
         triples = (dict(zip("xyz", v, strict=True)) for v in (box[:3], box[3:6], (0, 0, box.yaw)))
-        item = {"psr": dict(zip(PARTS, triples, strict=True)), "obj_type": record.class_name}
+        item = {"psr": dict(zip(PSR_KEYS, triples, strict=True)), "obj_type": record.class_name}
         # An annotator marks a box that a machine made.
         made = {"annotator": "local-labeler"} if "sd_x" in record.extra else {}
         objects.append({**item, "obj_id": f"{frame.name}-{number}", **made})

@@ -1,0 +1,1 @@
+"""All of a project's SQL. Each module owns some tables."""

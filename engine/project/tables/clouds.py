@@ -1,0 +1,102 @@
+"""The tables of the survey: scenes, clouds, and where each tile's points and terrain are."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from engine.project.database import Database
+from engine.survey.coordinates import CoordinateSystem
+from engine.survey.scene import Area, Scene, TerrainRef
+from engine.survey.store import ArrayFolder, Cell, Run
+from engine.survey.terrain import Structure
+from engine.survey.tiling import StoredCloud
+
+
+class ImportedCloud(NamedTuple):
+    id: int
+    scene: int
+    name: str
+    digest: str
+    points: int
+    area: Area
+    zmin: float
+    zmax: float
+
+
+class CloudTables:
+    def __init__(self, db: Database, tile_size: float) -> None:
+        self._db, self._tile_size = db, tile_size
+
+    def all(self) -> list[ImportedCloud]:
+        columns = "id, scene, name, digest, points, xmin, ymin, xmax, ymax, zmin, zmax"
+        rows = self._db.rows(f"SELECT {columns} FROM clouds ORDER BY id")
+        return [ImportedCloud._make((*r[:5], Area(*r[5:9]), *r[9:])) for r in rows]
+
+    def revision(self) -> int:
+        """Rises with each cloud that is imported."""
+        return self._db.value("SELECT coalesce(max(id), 0) FROM clouds")
+
+    def scene_names(self) -> dict[int, str]:
+        return dict(self._db.rows("SELECT id, name FROM scenes ORDER BY id"))
+
+    def tiles_and_clouds(self) -> list[tuple[int, int]]:
+        """A pair of ids for each cloud that gave points to a tile."""
+        return self._db.rows("SELECT tile, cloud FROM runs")
+
+    def files(self) -> set[str]:
+        rows = self._db.rows("SELECT file FROM clouds UNION SELECT terrain_file FROM tiles")
+        return {name for (name,) in rows}
+
+    def load_scenes(self, arrays: ArrayFolder) -> dict[int, Scene]:
+        """A copy that the caller may change."""
+        columns = "id, name, shared, crs, xy_unit, z_unit, meridian"
+        scenes = {
+            key: Scene(key, name, CoordinateSystem(*rest), bool(shared), self._tile_size, arrays)
+            for key, name, shared, *rest in self._db.rows(f"SELECT {columns} FROM scenes")
+        }
+        for scene, column, row, terrain_file, terrain_row, *run in self._db.rows(
+            "SELECT tiles.scene, col, row, terrain_file, terrain_row, file, start, length,"
+            " has_ground FROM runs JOIN tiles ON tiles.id = tile JOIN clouds ON clouds.id = cloud"
+        ):
+            file, start, length, has_ground = run
+            runs = scenes[scene].runs.setdefault((column, row), [])
+            runs.append(Run(file, start, length, bool(has_ground)))
+            scenes[scene].terrain[column, row] = TerrainRef(terrain_file, terrain_row)
+        return scenes
+
+    def store_terrain(self, scene: Scene, structure: Mapping[Cell, Structure]) -> None:
+        """Adds the scene, and those of the tiles that are new."""
+        system = scene.system
+        self._db.rows(
+            "INSERT OR IGNORE INTO scenes VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(scene.id, scene.name, scene.shared),
+            *(system.crs, system.xy_unit, system.z_unit, system.meridian),
+        )
+        self._db.many(
+            "INSERT INTO tiles (scene, col, row, structure, relief, terrain_file, terrain_row)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scene, col, row) DO UPDATE SET"
+            " structure = excluded.structure, relief = excluded.relief,"
+            " terrain_file = excluded.terrain_file, terrain_row = excluded.terrain_row",
+            ((scene.id, *cell, *value, *scene.terrain[cell]) for cell, value in structure.items()),
+        )
+
+    def add_cloud(self, scene: int, name: str, digest: str, stored: StoredCloud) -> None:
+        db = self._db
+        db.rows(
+            "INSERT INTO clouds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(scene, name, digest, stored.file, stored.points, stored.has_ground, *stored.bounds),
+        )
+        cloud, at = (
+            db.value("SELECT last_insert_rowid()"),
+            "WHERE scene = ? AND col = ? AND row = ?",
+        )
+        db.many(
+            f"INSERT INTO runs SELECT id, ?, ?, ? FROM tiles {at}",
+            ((cloud, run.start, run.length, scene, *cell) for cell, run in stored.runs.items()),
+        )
+        # Nobody has seen the new points, so a tile that gains some is open again.
+        db.many(
+            f"UPDATE tiles SET points = points + ?, state = 'open', newest_class = 0,"
+            f" score = NULL, reason = '' {at}",
+            ((run.length, scene, *cell) for cell, run in stored.runs.items()),
+        )
+        db.rows("DELETE FROM passes WHERE tile IN (SELECT tile FROM runs WHERE cloud = ?)", cloud)
