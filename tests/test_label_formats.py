@@ -11,7 +11,7 @@ import pyproj
 import pytest
 import shapely
 
-from engine.formats.labels.names import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS
+from engine.formats.labels.registry import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS
 from engine.geometry.box import Box, footprints, wrap
 from engine.synthetic.survey import EAST, NORTH
 from tests.samples import (
@@ -71,6 +71,26 @@ def sustech(*turn):
     ]
 
 
+def in_a_camera(pose, lidar=None):
+    """As KITTI's tracks are in OpenLABEL. The camera looks along +x, from 1 m above the origin."""
+    cuboids = {
+        "car": [-20, 0, 10, 0, -2.0944, 0, 4, 1.5, 2],
+        "DontCare": [-1000, -1000, -1000, 0, -10, 0, -1, -1, -1],
+    }
+    systems = {"base": {"parent": ""}, "camera": {"parent": "base", "pose_wrt_parent": pose}}
+    if lidar:
+        systems["top"] = {"parent": "base", "pose_wrt_parent": lidar}
+    objects = {
+        str(key): {
+            "type": name,
+            "object_data": {"cuboid": [{"val": values, "coordinate_system": "camera"}]},
+        }
+        for key, (name, values) in enumerate(cuboids.items())
+    }
+    streams = {"top": {"type": "lidar"}}
+    return {"openlabel": {"coordinate_systems": systems, "streams": streams, "objects": objects}}
+
+
 BOTTOM = [(8.7679, 18.1340), (7.7679, 19.8660), (11.2321, 21.8660), (12.2321, 20.1340)]
 CALIB = {"calib/frame.txt": "R0_rect: 1 0 0 0 1 0 0 0 1\nTr_velo_to_cam: 0 -1 0 0 0 0 -1 0 1 0 0 0"}
 KITTI = "car 0 0 0 0 0 0 0 1.5 2 4 "
@@ -104,6 +124,20 @@ CONVENTIONS = {
     "OpenPCDet": {"labels/frame.txt": "10 20 1 4 2 1.5 0.5236 car"},
     "SUSTechPOINTS": {"label/frame.json": sustech(0, 0, 0.5236)},
     "OpenLABEL, angles": {"a.json": openlabel(0, 0, 0.5236)},
+    "OpenLABEL, a camera's matrix": {
+        "a.json": in_a_camera({"matrix4x4": [0, 0, 1, 0, -1, 0, 0, 0, 0, -1, 0, 1, 0, 0, 0, 1]})
+    },
+    "OpenLABEL, a camera beside a lidar": {
+        "a.json": in_a_camera(
+            {"quaternion": [-0.5, 0.5, -0.5, 0.5], "translation": [3, 0, 3]},
+            {"euler_angles": [0, 0, 0], "translation": [3, 0, 2]},
+        )
+    },
+    "OpenLABEL, a camera's angles": {
+        "a.json": in_a_camera(
+            {"euler_angles": [-math.pi / 2, 0, -math.pi / 2], "translation": [0, 0, 1]}
+        )
+    },
     "OpenLABEL, a long quaternion": {"a.json": openlabel(0, 0, 2 * 0.258819, 2 * 0.965926)},
 }
 
@@ -192,8 +226,8 @@ def test_labels_for_a_frame_that_was_not_imported_land_on_no_other(cli, frame, t
         ("a.gpkg", "<OGRVRTDataSource/>", "not a GeoPackage"),
         (
             "a.geojson",
-            {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1, 2]}},
-            "not a polygon",
+            {"type": "Feature", "geometry": {"type": "Blob", "coordinates": [1, 2]}},
+            "not GeoJSON",
         ),
     ],
 )
@@ -333,6 +367,22 @@ def test_a_frame_holds_each_of_its_objects_whole_in_local_coordinates(cli, tmp_p
     assert np.abs(own).max() < 20
     frames = json.loads((tmp_path / "out" / SIDECAR).read_text())["frames"]
     assert frames["000001"]["origin_m"] == pytest.approx([EAST + 16, NORTH + 16, 100])
+
+
+def test_doubtful_boxes_cost_another_tools_loader_no_sure_one(cli, tmp_path):
+    unsure, alone = CAR._replace(y=CAR.y - 10, dz=2.5, z=101.25), CAR._replace(x=CAR.x + 32)
+    cli("import", tmp_path / "p", write_las(tmp_path / "a.laz", field(cars=[CAR, unsure, alone])))
+    lines = f"{box_line(box=unsure)},1", f"{box_line()},0", f"{box_line(box=alone)},1"
+    labels = write_lines(tmp_path / "a.csv", f"{HEADER},ignore", *lines)
+    cli("import-labels", tmp_path / "p", labels, "--complete")
+    for name in ("kitti", "openpcdet"):
+        cli("export", tmp_path / "p", "-o", tmp_path / name, "--format", name)
+    rows = (tmp_path / "kitti/label_2/000001.txt").read_text().splitlines()
+    assert [row.split()[0] for row in rows] == ["car", "DontCare"]
+    out = tmp_path / "openpcdet"
+    assert "".join(path.read_text() for path in (out / "ImageSets").iterdir()) == "000001\n"
+    assert (out / "labels/000001.txt").read_text().split()[7:] == ["car"]
+    assert np.load(out / "points/000001.npy")[:, 2].max() == pytest.approx(CAR.dz, abs=0.02)
 
 
 def test_a_folder_is_replaced_only_if_it_is_an_export_and_a_failure_leaves_the_old_one(

@@ -11,7 +11,7 @@ from engine.cli.terminal import TerminalProgress
 from engine.errors import Cancelled
 from engine.formats.clouds import las
 from engine.formats.clouds.readers import STAGING_NAME
-from engine.formats.labels.names import EXPORT_FORMATS, FILE_FORMATS
+from engine.formats.labels.registry import EXPORT_FORMATS, FILE_FORMATS
 from engine.geometry.box import Box
 from engine.geometry.overlap import nms
 from engine.project import label_export

@@ -12,7 +12,7 @@ from engine.cli import model_commands as model
 from engine.cli import options
 from engine.cli.terminal import TerminalProgress, say
 from engine.errors import LabelerError, describe
-from engine.formats.labels.names import IMPORT_FORMATS
+from engine.formats.labels.registry import IMPORT_FORMATS
 from engine.settings import BACKBONES, THOROUGH_SECONDS, Sampling, Training
 from engine.uncertainty.options import METRICS, STRATEGIES
 

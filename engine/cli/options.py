@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from engine.formats.labels.names import EXPORT_FORMATS
+from engine.formats.labels.registry import EXPORT_FORMATS
 from engine.settings import MERGINGS, SOURCES, Detecting, Sampling
 from engine.uncertainty.options import AGGREGATES, MATCHINGS
 

@@ -1,28 +1,30 @@
 """Delimited text as people save it: any usual separator, a title above the header, empty rows."""
 
 import csv
-import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.errors import LabelerError
+from engine.formats.delimited import (
+    HEADER_WITHIN_LINES,
+    NUMBER,
+    has_decimal_comma,
+    lines_of,
+    splits,
+)
 
-MAX_BYTES = 256 * 2**20
-HEADER_WITHIN_LINES = 50
-SEPARATORS = ",;\t| "
-
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # Text that a spreadsheet would run as a formula, and such text once it has been escaped.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# Among these characters, float() accepts just what NUMBER does.
+_PLAIN_DIGITS = re.compile(r"[0-9eE.+-]*")
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     path: Path
     line: int
     cells: dict[str, str]
@@ -33,7 +35,7 @@ class Row:
 
     def text(self, column: str) -> str:
         value = self.cells.get(column, "")
-        return value[1:] if value.startswith("'") and _FORMULA.match(value) else value
+        return value[1:] if value[:1] == "'" and _FORMULA.match(value) else value
 
     def required_text(self, column: str) -> str:
         if not (value := self.text(column)):
@@ -51,53 +53,80 @@ class Row:
             raise self.error(f"{column} is {typed!r}, which is not a plain number such as 1234.5.")
         return value
 
+    def numbers(self, columns: Sequence[str]) -> list[float]:
+        """As `number` for each, but several times as fast on a clean row."""
+        cells = [self.cells[column] for column in columns]
+        if not self.decimal_comma and _PLAIN_DIGITS.fullmatch("".join(cells)):
+            try:
+                if math.isfinite(sum(values := list(map(float, cells)))):
+                    return values
+            except ValueError:
+                pass
+        return list(map(self.number, columns))
 
-@dataclass(frozen=True)
+
 class Table:
-    columns: dict[str, str]  # from each lower-case name to its spelling in the file
-    rows: Iterator[Row]
+    """The rows under the line that is most like a header. They are read as they are asked for."""
 
+    def __init__(self, path: Path, likeness: Callable[[list[str]], int]) -> None:
+        """`likeness` counts the wanted columns among a line's cells, given in lower case."""
+        top = list(islice(lines_of(path), HEADER_WITHIN_LINES))
+        if not any(map(str.strip, top)):
+            raise LabelerError(f"{path}: the file is empty.")
+        self.path = path
+        self._header = max(splits(enumerate(top)), key=lambda s: likeness(_names(s.cells)))
+        _, typed = next(self._records(), (0, []))
+        self._names = _names(typed)
+        # From each lower-case name to its spelling in the file.
+        self.columns = {name: cell for name, cell in zip(self._names, typed, strict=True) if name}
 
-def read_table(path: Path, texts: Sequence[str], numbers: Sequence[str]) -> Table:
-    """The rows under the first line that names all these columns, in any order and case."""
-    if not (text := read_text(path)).strip():
-        raise LabelerError(f"{path}: the file is empty.")
-    lines = io.StringIO(text).readlines()
-    start, separator = _find_header(path, lines, [*texts, *numbers])
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    try:
-        header, *body = [(start + reader.line_num, [c.strip() for c in cells]) for cells in reader]
-    except csv.Error as error:
-        raise LabelerError(f"{path}, line {start + reader.line_num}: {error}.") from error
-    names = [_column_name(cell) for cell in header[1]]
-    if twice := [name for name in names if name and names.count(name) > 1]:
-        raise LabelerError(f"{path}: the column {twice[0]} appears more than once.")
-    body = [
-        (line, cells)
-        for line, cells in body
-        if any(cells) and (cells[0].lower() != names[0] or list(map(_column_name, cells)) != names)
-    ]
-    numeric = [names.index(name) for name in numbers]
-    # One comma that can't be a thousands separator settles it for the file.
-    decimal_comma = any(
-        "," in cell
-        and not THOUSANDS_OR_DECIMAL.fullmatch(cell)
-        and NUMBER.fullmatch(cell.replace(",", "."))
-        for _, cells in body
-        for cell in (cells[i] for i in numeric if i < len(cells))
-    )
-    width = max(i for i, name in enumerate(names) if name) + 1
+    def lacks(self, missing: Iterable[str]) -> LabelerError:
+        return LabelerError(f"{self.path}: found no header with the columns {', '.join(missing)}.")
 
-    def rows() -> Iterator[Row]:
-        for line, cells in body:
-            row = Row(path, line, dict(zip(names, cells, strict=False)), decimal_comma)
-            if any(cells[len(names) :]) or len(cells) <= max(numeric):
+    def rows(self, numbers: Sequence[str]) -> Iterator[Row]:
+        """Every row must reach the columns `numbers`, which also decide the decimal mark."""
+        path, names, separator = self.path, self._names, self._header.separator
+        if twice := [name for name in names if name and names.count(name) > 1]:
+            raise LabelerError(f"{path}: the column {twice[0]} appears more than once.")
+        numeric = [names.index(name) for name in numbers]
+        comma = has_decimal_comma(
+            path, ([cells[k] for k in numeric if k < len(cells)] for _, cells in self._body())
+        )
+        width, last_number = max(k for k, name in enumerate(names) if name) + 1, max(numeric)
+        for line, cells in self._body():
+            row = Row(path, line, dict(zip(names, cells, strict=False)), comma)
+            if len(cells) <= last_number or any(cells[len(names) :]):
                 raise row.error(f"the header has {width} columns, but this row has {len(cells)}.")
-            if any("\n" in cell and cell.count(separator) >= width - 1 for cell in cells):
+            if "\n" in "".join(cells) and any(
+                "\n" in cell and cell.count(separator) >= width - 1 for cell in cells
+            ):
                 raise row.error("a quotation mark on an earlier line is never closed.")
             yield row
 
-    return Table({n: cell for n, cell in zip(names, header[1], strict=True) if n}, rows())
+    def _body(self) -> Iterator[tuple[int, list[str]]]:
+        """Without empty rows, or a header that is repeated where two files were joined."""
+        names = self._names
+        for line, cells in islice(self._records(), 1, None):
+            if any(cells) and (cells[0].lower() != names[0] or _names(cells) != names):
+                yield line, cells
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        start, separator, _ = self._header
+        lines = islice(lines_of(self.path), start, None)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                yield start + reader.line_num, list(map(str.strip, cells))
+        except csv.Error as error:
+            raise LabelerError(f"{self.path}, line {start + reader.line_num}: {error}.") from error
+
+
+def read_table(path: Path, required: Sequence[str]) -> Table:
+    """The table whose header names all these columns, in any order and case."""
+    table = Table(path, lambda names: len(set(names) & set(required)))
+    if missing := [name for name in required if name not in table.columns]:
+        raise table.lacks(missing)
+    return table
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -112,31 +141,9 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise LabelerError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB for labels.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise LabelerError(f'{path}: not UTF-8 text. Save it as "CSV UTF-8".') from error
-
-
 def _as_text(cell: str) -> str:
     return "'" + cell if _FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
 
 
-def _column_name(cell: str) -> str:
-    return cell.strip().lower()
-
-
-def _find_header(path: Path, lines: list[str], required: list[str]) -> tuple[int, str]:
-    fewest_missing = required
-    for number, line in enumerate(lines[:HEADER_WITHIN_LINES]):
-        for separator in SEPARATORS:
-            start = line[: csv.field_size_limit()]
-            cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])
-            names = set(map(_column_name, cells))
-            if not (missing := [name for name in required if name not in names]):
-                return number, separator
-            fewest_missing = min(fewest_missing, missing, key=len)
-    raise LabelerError(f"{path}: found no header with the columns {', '.join(fewest_missing)}.")
+def _names(cells: Iterable[str]) -> list[str]:
+    return [cell.lower() for cell in cells]

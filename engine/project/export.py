@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import LabelerError, require_choice
-from engine.formats.labels import box_csv, gis
-from engine.formats.labels.names import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS
-from engine.formats.labels.openlabel import write_openlabel
+from engine.formats.labels.driver import Contents, Coordinates, FrameDriver
+from engine.formats.labels.features import WGS84
 from engine.formats.labels.records import Batches, BoxRecord, Columns
+from engine.formats.labels.registry import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS, FORMATS
 from engine.formats.writing import whole_file
 from engine.geometry.box import Box, as_array, footprints
 from engine.progress import Progress
@@ -19,12 +19,6 @@ from engine.project.frame_export import write_frames
 from engine.project.project import DATABASE_NAME, Project
 from engine.project.sidecar import SIDECAR
 from engine.survey.scene import Scene
-
-TABLE_WRITERS = {
-    "csv": box_csv.write_boxes,
-    "gpkg": gis.write_geopackage,
-    "geojson": gis.write_geojson,
-}
 
 
 class Target(NamedTuple):
@@ -77,35 +71,41 @@ def export_boxes(
             written += len(records)
             yield scenes[records[0].scene], records
 
+    if len(scenes) > 1:
+        columns = {**columns, "scene": str}
+    systems = {name: asdict(scene.system) for name, scene in scenes.items()}
+    driver, contents = FORMATS[target.format].driver, Contents(columns, colours, systems)
     with whole_file(target.path, target.scratch) as path:
-        if target.format in FOLDER_FORMATS:
+        if isinstance(driver, FrameDriver):
             with closing(BoxesByTile(path.with_name(f"{path.name}.boxes"))) as boxes:
                 for scene, records in placed():
                     boxes.add(scene, records)
-                write_frames(project, boxes, path, target.format, colours, complete, progress)
-        elif target.format == "openlabel":
-            systems = {name: asdict(scene.system) for name, scene in scenes.items()}
-            write_openlabel(path, (records for _, records in placed()), systems)
+                write_frames(
+                    project, boxes, path, target.format, driver, contents, complete, progress
+                )
         else:
-            columns = {**columns, "scene": str} if len(scenes) > 1 else columns
-            converted = (_in_source(*batch, target) for batch in placed())
-            TABLE_WRITERS[target.format](path, converted, columns)
+            converted = (_converted(*batch, driver.coordinates, target) for batch in placed())
+            driver.write(path, converted, contents)
     return written
 
 
-def _in_source(scene: Scene, records: Sequence[BoxRecord], target: Target) -> list[BoxRecord]:
-    """For a GIS, each also gets its outline."""
-    system, boxes = scene.system, as_array(record.box for record in records)
-    moved = zip(records, system.boxes_to_source(boxes), strict=True)
-    records = [replace(record, box=Box(*box.tolist())) for record, box in moved]
-    if target.format == "csv":
+def _converted(
+    scene: Scene, records: Sequence[BoxRecord], wanted: Coordinates, target: Target
+) -> Sequence[BoxRecord]:
+    if wanted is Coordinates.METRES:
         return records
-    if target.format == "geojson" and not system.crs:
+    system, boxes = scene.system, as_array(record.box for record in records)
+    moved = zip(records, system.boxes_to_source(boxes).tolist(), strict=True)
+    records = [replace(record, box=Box(*box)) for record, box in moved]
+    if wanted is Coordinates.SOURCE:
+        return records
+    crs = WGS84 if wanted is Coordinates.SOURCE_WITH_WGS84_OUTLINES else system.crs
+    if crs and not system.crs:
         raise LabelerError(
-            f"{target.path}: GeoJSON is in WGS 84, but the scene {scene.name} has no coordinate "
-            "system. Export a GeoPackage, or give its clouds one with --crs."
+            f"{target.path}: {FORMATS[target.format].title} is in WGS 84, but the scene "
+            f"{scene.name} has no coordinate system. Give it one with set-crs, or export a "
+            "GeoPackage."
         )
-    crs = gis.WGS84 if target.format == "geojson" else system.crs
     outlines = system.to_crs(footprints(boxes).reshape(-1, 2), crs).reshape(-1, 4, 2)
     return [
         replace(r, outline=outline, crs=crs) for r, outline in zip(records, outlines, strict=True)

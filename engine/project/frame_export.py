@@ -1,33 +1,25 @@
 """Cuts a project into frames for the formats that hold float32 points beside their boxes."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from engine.formats.labels import kitti, labelcloud, openpcdet, sustechpoints
-from engine.formats.labels.frames import Frame
+from engine.formats.labels.driver import Contents, FrameDriver
+from engine.formats.labels.frames import Frame, inside
 from engine.formats.labels.records import BoxRecord, write_long_json
-from engine.geometry.box import as_array, reach
 from engine.progress import Progress
-from engine.project.boxes_by_tile import BoxesByTile
+from engine.project.boxes_by_tile import BoxesByTile, area_of
 from engine.project.project import Project
 from engine.project.records import Tile, TileState
 from engine.project.sidecar import SIDECAR, describe_frame
 from engine.survey.coordinates import SENSOR_RANGE
 from engine.survey.scene import Area, Scene
 
-WRITERS: dict[str, Callable[[Path, Frame], None]] = {
-    "kitti": kitti.write_kitti,
-    "labelcloud": labelcloud.write_labelcloud,
-    "sustechpoints": sustechpoints.write_sustechpoints,
-    "openpcdet": openpcdet.write_openpcdet,
-}
 VALIDATION_EVERY = 5
-SKIN = 0.1
 
 
 def write_frames(
@@ -35,7 +27,8 @@ def write_frames(
     boxes: BoxesByTile,
     folder: Path,
     format_name: str,
-    colours: Mapping[str, str],
+    driver: FrameDriver,
+    contents: Contents,
     complete: bool,
     progress: Progress,
 ) -> None:
@@ -54,18 +47,19 @@ def write_frames(
             taken.add(name.casefold())
             (origin, points, records), split = _cut(scene, tiles, boxes), ""
             if complete or all(tile.state is TileState.DONE for tile in tiles):
-                finished += bool(records)
+                if any(not record.doubtful for record in records):
+                    finished += 1
                 held = tiles[0].is_check if has_checks else finished % VALIDATION_EVERY == 2
                 split = "val" if held else "train"
-            WRITERS[format_name](folder, Frame(name, points, records, split))
+            driver.write_frame(folder, Frame(name, points, records, split))
             yield {name: describe_frame(scene, origin, records)}
 
     write_long_json(folder / SIDECAR, {"format": format_name, "frames": {}}, frames())
-    if format_name == "labelcloud":
-        labelcloud.write_classes(folder, colours)
+    if driver.finish:
+        driver.finish(folder, contents)
 
 
-def _is_sensor_frame(scene: Scene) -> bool:
+def is_sensor_scene(scene: Scene) -> bool:
     limit = SENSOR_RANGE + scene.tile_size
     return not (scene.shared or scene.system.crs) and all(
         max(map(abs, scene.core(cell))) <= limit for cell in scene.runs
@@ -80,7 +74,7 @@ def _plans(project: Project, boxes: BoxesByTile) -> Iterator[tuple[str, Scene, l
     for key, scene in project.scenes().items():
         boxed = boxes.occupied(scene)
         wanted = [t for t in tiles[key] if t.cell in boxed or t.state is TileState.DONE]
-        if not _is_sensor_frame(scene):
+        if not is_sensor_scene(scene):
             yield from ((f"{tile.id:06}", scene, [tile]) for tile in wanted)
         elif wanted:
             yield re.sub(r"[^\w-]", "_", scene.name)[:100], scene, tiles[key]
@@ -90,21 +84,21 @@ def _cut(
     scene: Scene, tiles: list[Tile], boxes: BoxesByTile
 ) -> tuple[np.ndarray, np.ndarray, list[BoxRecord]]:
     """The frame's origin, points and boxes. Each object is whole in one frame, and in no other."""
-    cells = {tile.cell for tile in tiles}
-    core, own = scene.extent(cells), boxes.of(scene, (tile.cell for tile in tiles))
-    area = core.grown(float(reach(as_array(r.box for r in own)).max(initial=0)) + SKIN)
+    cells = [tile.cell for tile in tiles]
+    core, owned = scene.extent(cells), boxes.owned_by(scene, cells)
+    own = list(owned.values())
+    edges = np.array([core, *(area_of(record.box) for record in own)])
+    area = Area(*edges[:, :2].min(axis=0), *edges[:, 2:].max(axis=0))
+    others = [record for key, record in boxes.touching(scene, area).items() if key not in owned]
     patch = scene.read(area)
     xyz = np.column_stack([patch.points[axis] for axis in "xyz"]) + np.array([*area[:2], 0])
-    kept = core.holds(xyz[:, 0], xyz[:, 1])
-    others = boxes.of(scene, (c for c in scene.cells_in(core.grown(1)) if c not in cells))
-    for records, inside in ((others, False), (own, True)):
-        for box in (r.box._replace(dx=r.box.dx + SKIN, dy=r.box.dy + SKIN) for r in records):
-            radius = float(reach(np.array(box)))
-            near = np.flatnonzero(Area.around(box.x, box.y, radius).holds(xyz[:, 0], xyz[:, 1]))
-            kept[near[box.covers(xyz[near, :2])]] = inside
+    kept = core.holds(xyz[:, 0], xyz[:, 1]) & ~inside(xyz, others, solid=False)
+    # Where footprints overlap, as a tree's and a car's do, the height decides.
+    kept |= inside(xyz, own, solid=False) & ~inside(xyz, others)
+    kept |= inside(xyz, own)
 
     origin = np.zeros(3)
-    if not _is_sensor_frame(scene):
+    if not is_sensor_scene(scene):
         origin[:2] = (core.west + core.east) / 2, (core.south + core.north) / 2
         origin[2] = round(float(scene.ground(origin[None])[0]), 2)
     intensity = patch.points["intensity"][kept]

@@ -50,6 +50,7 @@ def import_labels(
     within: Sequence[Path] = (),
     hold_out: float = 0.0,
     format_name: str | None = None,
+    options: ReadOptions | None = None,
 ) -> LabelImport:
     """Any bad row stops the whole import. `complete` marks tiles done, all or `within` clouds.
 
@@ -57,7 +58,7 @@ def import_labels(
     """
     if not 0 <= hold_out < 1:
         raise LabelerError("The share to hold out must be at least 0 and below 1.")
-    batches = list(read_and_place(project, paths, ReadOptions(format_name)))
+    batches = list(read_and_place(project, paths, options or ReadOptions(format_name)))
     tiles = _tiles_within(project, within) if within else None
     return _add(project, batches, tiles, complete, hold_out)
 

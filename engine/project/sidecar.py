@@ -1,7 +1,11 @@
 """The file beside an export of frames: where each frame lies, and what its format can't hold."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +20,8 @@ from engine.survey.scene import Scene
 
 SIDECAR = "local-labeler-frames.json"
 SAME_BOX_METRES = 0.5
+
+_system = lru_cache(maxsize=16)(CoordinateSystem)  # each sets up its projections once
 
 
 def describe_frame(
@@ -35,42 +41,68 @@ def describe_frame(
 
 
 def with_details(records: Sequence[BoxRecord], frame: Mapping[str, Any]) -> list[BoxRecord]:
-    """Gives boxes back their flags and their classes' real names, unless they were edited."""
+    """Gives boxes back their columns, their flags and their classes' real names."""
     written = [
-        BoxRecord(
-            str(item["class"]),
-            Box(*item["box"]),
-            "",
-            bool(item["ignore"]),
-            item["extra"],
-        )
+        BoxRecord(str(item["class"]), Box(*item["box"]), "", bool(item["ignore"]), item["extra"])
         for item in frame["boxes"]
     ]
-    if not written or not records:
-        return list(records)
     names = {one_word(record): record.class_name for record in written if not record.doubtful}
-    tree = cKDTree(as_array(record.box for record in written)[:, :3])
-    gaps, nearest = tree.query(as_array(record.box for record in records)[:, :3])
-    result = []
-    for record, gap, before in zip(records, gaps, (written[k] for k in nearest), strict=True):
-        if gap < SAME_BOX_METRES and record.class_name in (before.class_name, one_word(before)):
+    originals, result = _originals(records, written), []
+    for index, record in enumerate(records):
+        if before := originals.get(index):
             extra = {k: str(v) for k, v in before.extra.items() if k.lower() not in KNOWN_COLUMNS}
-            record = replace(
-                record, class_name=before.class_name, doubtful=before.doubtful, extra=extra
-            )
-        elif record.class_name != DONT_CARE:
+            record = replace(record, extra=extra)
+        if before and _same_class(record, before):
+            name, doubtful = before.class_name, before.doubtful
+            record = replace(record, class_name=name, doubtful=doubtful, states_doubtful=True)
+        elif before and record.class_name == DONT_CARE:
+            record = replace(record, class_name=before.class_name)
+        else:
             record = replace(record, class_name=names.get(record.class_name, record.class_name))
         result.append(record)
     return result
 
 
-def on_the_map(records: Sequence[BoxRecord], about: Mapping[str, Any]) -> list[BoxRecord]:
-    """From metres, in a frame or a whole scene, to the source's own coordinates."""
-    system = CoordinateSystem(about["crs"], about["xy_unit"], about["z_unit"], about["meridian"])
-    boxes = as_array(record.box for record in records)
-    boxes[:, :3] += about.get("origin_m", 0)
-    moved = system.boxes_to_source(boxes).tolist()
-    return [replace(r, box=Box(*box), frame="") for r, box in zip(records, moved, strict=True)]
+def _originals(records: Sequence[BoxRecord], written: Sequence[BoxRecord]) -> dict[int, BoxRecord]:
+    """The written box that each record is, or was edited from. None is given to two records."""
+    if not written or not records:
+        return {}
+    now, then = (as_array(record.box for record in side) for side in (records, written))
+    # So near, a box still covers most of the object that it was on.
+    limits = np.maximum(then[:, 3:5].min(axis=1) / 2, SAME_BOX_METRES)
+    pairs = [
+        (math.dist(now[k, :6], then[j, :6]) + (0 if _same_class(records[k], before) else 1), k, j)
+        for j, (before, near) in enumerate(
+            zip(written, cKDTree(now[:, :2]).query_ball_point(then[:, :2], limits), strict=True)
+        )
+        for k in near
+        if abs(now[k, 2] - then[j, 2]) < (now[k, 5] + then[j, 5]) / 2
+    ]
+    originals, taken = dict[int, BoxRecord](), set()
+    for _, k, j in sorted(pairs):
+        if k not in originals and j not in taken:
+            originals[k] = written[j]
+            taken.add(j)
+    return originals
+
+
+def _same_class(record: BoxRecord, before: BoxRecord) -> bool:
+    return record.class_name in (before.class_name, one_word(before))
+
+
+def on_the_map(records: Sequence[BoxRecord]) -> list[BoxRecord]:
+    """Those that are in metres, in a frame or a whole scene, go to the source's own coordinates."""
+    result = []
+    for about, members in groupby(records, attrgetter("system")):
+        group = list(members)
+        if about:
+            system = _system(about["crs"], about["xy_unit"], about["z_unit"], about["meridian"])
+            boxes = as_array(record.box for record in group)
+            boxes[:, :3] += about.get("origin_m", 0)
+            moved = zip(group, system.boxes_to_source(boxes).tolist(), strict=True)
+            group = [replace(record, box=Box(*box), system=None) for record, box in moved]
+        result += group
+    return result
 
 
 def sidecar_above(path: Path) -> Path | None:

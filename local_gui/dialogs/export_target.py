@@ -4,33 +4,37 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from engine.formats.labels.names import FILE_FORMATS, FOLDER_FORMATS
+from engine.formats.labels.registry import FILE_FORMATS, FORMATS, LabelFormat
 from engine.project.export import Target, check_target
-
-FILTERS = {
-    "Box CSV (*.csv)": "csv",
-    "GeoPackage (*.gpkg)": "gpkg",
-    "GeoJSON (*.geojson)": "geojson",
-    "OpenLABEL (*.json)": "openlabel",
-    "KITTI, a new folder (*)": "kitti",
-    "labelCloud, a new folder (*)": "labelcloud",
-    "SUSTechPOINTS, a new folder (*)": "sustechpoints",
-    "OpenPCDet, a new folder (*)": "openpcdet",
-}
 
 
 def ask_for_target(parent: QWidget, what: str, folder: str) -> Target | None:
-    dialog = QFileDialog(parent, f"Export {what}", folder, ";;".join(FILTERS))
+    kinds = list(FORMATS.values())
+    dialog = QFileDialog(parent, f"Export {what}", folder)
+    dialog.setNameFilters([_filter(kind) for kind in kinds])
+
+    def chosen() -> LabelFormat:
+        """Qt gives the chosen filter only as its text, so its place in the list is looked up."""
+        filters, selected = dialog.nameFilters(), dialog.selectedNameFilter()
+        return kinds[filters.index(selected) if selected in filters else 0]
+
+    def follow_filter() -> None:
+        dialog.setDefaultSuffix(FILE_FORMATS.get(chosen().name, ""))
+
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)  # which asks before replacing
-    dialog.setDefaultSuffix("csv")
-    dialog.filterSelected.connect(
-        lambda f: dialog.setDefaultSuffix(FILE_FORMATS.get(FILTERS[f], ""))
-    )
+    dialog.filterSelected.connect(follow_filter)
+    follow_filter()
     dialog.selectFile(what)
     accepted = dialog.exec()
     dialog.deleteLater()
     if not accepted:
         return None
-    path, name = Path(dialog.selectedFiles()[0]), FILTERS[dialog.selectedNameFilter()]
-    by_ending = name not in FOLDER_FORMATS and path.suffix.lower() in FILE_FORMATS.values()
-    return check_target(path, None if by_ending else name, overwrite=name not in FOLDER_FORMATS)
+    path, kind = Path(dialog.selectedFiles()[0]), chosen()
+    by_ending = not kind.folders and path.suffix.lower() in FILE_FORMATS.values()
+    return check_target(path, None if by_ending else kind.name, overwrite=not kind.folders)
+
+
+def _filter(kind: LabelFormat) -> str:
+    if kind.folders:
+        return f"{kind.title}, a new folder (*)"
+    return f"{kind.title} (*{FILE_FORMATS[kind.name]})"

@@ -19,7 +19,7 @@ READERS: dict[str, Callable[[Path], Cloud]] = {
     ".ply": open_ply,
     ".bin": open_bin,
     ".npy": open_npy,
-    **dict.fromkeys([".xyz", ".pts", ".csv", ".txt"], open_text),
+    **dict.fromkeys([".xyz", ".asc", ".pts", ".csv", ".txt"], open_text),
 }
 
 

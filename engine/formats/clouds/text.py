@@ -1,6 +1,5 @@
-"""XYZ, PTS, CSV and TXT: a point on each line, with or without a header."""
+"""XYZ, ASC, PTS, CSV and TXT: a point on each line, with or without a header."""
 
-import csv
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -13,11 +12,18 @@ import numpy as np
 from engine.errors import LabelerError
 from engine.formats.clouds.cloud import Chunk, Cloud, Georeference, digest_of, truncated
 from engine.formats.clouds.columns import COLOURS, chunk_of, meanings
-from engine.formats.table import HEADER_WITHIN_LINES, NUMBER, THOUSANDS_OR_DECIMAL
+from engine.formats.delimited import (
+    HEADER_WITHIN_LINES,
+    NUMBER,
+    cells_of,
+    has_decimal_comma,
+    lines_of,
+    splits,
+)
+from engine.formats.labels.fields import box_columns
 
 LINES_AT_ONCE = 250_000
 SAMPLE_LINES = 200
-SEPARATORS = ";|\t ,"  # the comma last, since it may be the decimal mark
 # Blank, or a comment. A spreadsheet's #N/A or #REF! is no comment.
 _HOLDS_NO_POINT = re.compile(r"""[\s,;|"]*(#(?!N/A|[A-Z/0]+[!?]).*|//.*|\x1a)?$""")
 _COUNT = re.compile(r"\s*(\d+)[\s,;]*$")
@@ -37,26 +43,12 @@ class _Layout(NamedTuple):
 
 
 def open_text(path: Path) -> Cloud:
-    sample = list(islice(_lines(path), HEADER_WITHIN_LINES + SAMPLE_LINES))
+    sample = list(islice(lines_of(path), HEADER_WITHIN_LINES + SAMPLE_LINES))
     layout = _layout(path, sample)
     estimate = path.stat().st_size // len(sample[layout.first]) + 1
     return Cloud(
         str(path), digest_of(path), estimate, Georeference(), partial(_chunks, path, layout)
     )
-
-
-def _lines(path: Path) -> Iterator[str]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield from iter(partial(file.readline, csv.field_size_limit()), "")
-    except UnicodeDecodeError as error:
-        raise LabelerError(f'{path}: not UTF-8 text. Save it as "CSV UTF-8".') from error
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = " ".join(line.split()) if separator == " " else line.rstrip().rstrip(separator)
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in row]
 
 
 def _is_number(cell: str) -> bool:
@@ -68,40 +60,39 @@ def _is_number(cell: str) -> bool:
 
 def _layout(path: Path, sample: list[str]) -> _Layout:
     rows = [(k, line) for k, line in enumerate(sample) if not _HOLDS_NO_POINT.match(line)]
-    for index, line in rows[:HEADER_WITHIN_LINES]:
-        for separator in SEPARATORS:
-            if sum(map(_is_number, _cells(line, separator))) < 3:
-                continue
-            body = [_cells(other, separator) for k, other in rows if k >= index]
-            header, columns = _header(path, sample[:index], separator, len(body[0]))
-            if columns or all(map(_is_number, body[0])):
-                columns = columns or _unnamed_columns(path, body)
-                comma = _has_decimal_comma(path, body, columns)
-                # Under a header, even a first row that lacks a number is a row, and at fault.
-                for earlier, other in rows if header else ():
-                    cells = _cells(other, separator)
-                    if (
-                        sample.index(header) < earlier
-                        and len(cells) > 2
-                        and any(map(_is_number, cells))
-                    ):
-                        index = min(index, earlier)
-                return _Layout(index, separator, comma, columns, header, len(body[0]))
+    for index, separator, first in splits(rows[:HEADER_WITHIN_LINES]):
+        if sum(map(_is_number, first)) < 3:
+            continue
+        header, columns = _header(path, sample[:index], separator, len(first))
+        if columns or all(map(_is_number, first)):
+            body = [cells_of(line, separator) for k, line in rows if k >= index]
+            columns = columns or _unnamed_columns(path, body)
+            used = ([row[k] for k in columns.values() if k < len(row)] for row in body)
+            comma = has_decimal_comma(path, used)
+            # Under a header, even a first row that lacks a number is a row, and at fault.
+            for earlier, line in rows if header else ():
+                cells = cells_of(line, separator)
+                if (
+                    sample.index(header) < earlier
+                    and len(cells) > 2
+                    and any(map(_is_number, cells))
+                ):
+                    index = min(index, earlier)
+            return _Layout(index, separator, comma, columns, header, len(first))
     raise NotPoints(f"{path}: found no lines of x, y and z.")
 
 
 def _header(path: Path, above: list[str], separator: str, width: int) -> tuple[str, dict[str, int]]:
-    for line in above[::-1]:
-        bare = re.sub(r"\s*[(\[].*?[)\]]", "", line).lstrip("#/ ")
-        for names in (_cells(bare, other) for other in separator + SEPARATORS):
-            if {"dx", "dy", "dz", "yaw"} <= {name.lower() for name in names}:
-                raise NotPoints(f"{path}: it holds boxes, not points. Import it as labels.")
-            if {"x", "y", "z"} <= (columns := meanings(names)).keys():
-                columns.pop("rgb", None)
-                return line, {name: k for name, k in columns.items() if name in "xyz" or k < width}
+    bare = [re.sub(r"\s*[(\[].*?[)\]]", "", line).lstrip("#/ ") for line in above]
+    for index, _, names in splits(reversed(list(enumerate(bare))), first=separator):
+        if {"dx", "dy", "dz", "yaw"} <= box_columns(names).keys():
+            raise NotPoints(f"{path}: it holds boxes, not points. Import it as labels.")
+        if {"x", "y", "z"} <= (columns := meanings(names)).keys():
+            columns.pop("rgb", None)
+            return above[index], {n: k for n, k in columns.items() if n in "xyz" or k < width}
     # Names that we don't know could stand in any order.
     last = next((line for line in above[::-1] if not _HOLDS_NO_POINT.match(line)), "")
-    if len(_cells(last, separator)) == width and (separator != " " or meanings(last.split())):
+    if len(cells_of(last, separator)) == width and (separator != " " or meanings(last.split())):
         raise NotPoints(f"{path}: its header doesn't name the columns x, y and z.")
     return "", {}
 
@@ -117,22 +108,14 @@ def _unnamed_columns(path: Path, body: list[list[str]]) -> dict[str, int]:
         and np.ptp(values[:, 1])
     ):
         raise LabelerError(f"{path}: its first column seems to number the points. Add a header.")
-    names = ["x", "y", "z", *["intensity"] * (width in (4, 7))]
+    names = ["x", "y", "z", "intensity"] if width in (4, 7) else ["x", "y", "z"]
     if width in (6, 7) and (values[:, -3:] % 1 == 0).all() and values[:, -3:].min() >= 0:
         names += COLOURS
     return {name: k for k, name in enumerate(names)}
 
 
-def _has_decimal_comma(path: Path, body: list[list[str]], columns: dict[str, int]) -> bool:
-    cells = [row[k] for row in body for k in columns.values() if k < len(row)]
-    commas = [cell for cell in cells if "," in cell and _is_number(cell)]
-    if commas and all(map(THOUSANDS_OR_DECIMAL.fullmatch, commas)):
-        raise LabelerError(f"{path}: the comma in {commas[0]} could mark decimals or thousands.")
-    return bool(commas)
-
-
 def _chunks(path: Path, layout: _Layout) -> Iterator[Chunk]:
-    lines, start, promised, count = _lines(path), 0, 0, 0
+    lines, start, promised, count = lines_of(path), 0, 0, 0
     counts_points = path.suffix.lower() == ".pts"
     while batch := list(islice(lines, LINES_AT_ONCE)):
         kept = []

@@ -7,15 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from engine.errors import LabelerError
+from engine.formats.delimited import NUMBER
+from engine.formats.labels.driver import FrameDriver, LabelFile
 from engine.formats.labels.frames import (
     Frame,
     add_to_split,
     in_folder,
     numbers,
     one_word,
+    row_record,
     word_rows,
     write_lines,
 )
+from engine.formats.labels.labelcloud import dialect_beside
 from engine.formats.labels.records import DONT_CARE, BoxRecord, reading
 from engine.geometry.box import Box, wrap
 
@@ -29,8 +33,14 @@ CALIBRATION = {
 }
 
 
-def read_kitti(path: Path, dialect: str = "") -> list[BoxRecord]:
-    """`dialect` is labelCloud's name for one of its two variants, which look the same as KITTI."""
+def _recognises(file: LabelFile) -> bool:
+    words = file.first_words
+    return len(words) in (15, 16) and all(map(NUMBER.fullmatch, words[1:]))
+
+
+def _read(file: LabelFile) -> list[BoxRecord]:
+    # labelCloud has two variants, which look the same as KITTI.
+    path, dialect = file.path, dialect_beside(file.path)
     records, rows = [], list(_rows(path))
     to_lidar = _camera_to_lidar(path) if rows and dialect != "kitti_untransformed" else None
     for where, name, (dz, dy, dx, x, y, z, turn, *score) in rows:
@@ -39,13 +49,14 @@ def read_kitti(path: Path, dialect: str = "") -> list[BoxRecord]:
             z, turn = bottom + dz / 2, float(wrap(math.pi / 2 * (1 if dialect else -1) - turn))
         extra = {"score": f"{score[0]:g}"} if score else {}
         box = Box(x, y, z, dx, dy, dz, turn)
-        records.append(BoxRecord(name, box, "", name == DONT_CARE, extra, where))
+        records.append(row_record(name, box, where, extra))
     return records
 
 
-def write_kitti(folder: Path, frame: Frame) -> None:
+def _write_frame(folder: Path, frame: Frame) -> None:
     lines = []
-    for record in frame.records:
+    # Loaders take the DontCare rows to come last.
+    for record in sorted(frame.records, key=lambda record: record.doubtful):
         box = record.box
         x, y, z = LIDAR_TO_CAMERA @ (box.x, box.y, box.bottom, 1)
         turn = float(wrap(-box.yaw - math.pi / 2))
@@ -81,3 +92,6 @@ def _camera_to_lidar(labels: Path) -> np.ndarray:
         rectify[:3, :3] = np.array(rows["R0_rect"], float).reshape(3, 3)
         to_camera[:3] = np.array(rows["Tr_velo_to_cam"], float).reshape(3, 4)
         return np.linalg.inv(rectify @ to_camera)
+
+
+DRIVER = FrameDriver(read=_read, recognises=_recognises, write_frame=_write_frame)

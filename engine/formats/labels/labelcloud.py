@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from engine.errors import LabelerError
 from engine.formats.clouds.pcd import write_pcd
+from engine.formats.labels.driver import Contents, FrameDriver, LabelFile
 from engine.formats.labels.frames import Frame, in_folder
 from engine.formats.labels.records import (
     BoxRecord,
@@ -32,15 +33,15 @@ def dialect_beside(path: Path) -> str:
         return str(read_json(classes).get("format", ""))
 
 
-def read_labelcloud(path: Path, dialect: str = "") -> list[BoxRecord]:
-    with reading(path, "a labelCloud file"):
-        objects = read_json(path)["objects"]
+def _read(file: LabelFile) -> list[BoxRecord]:
+    with reading(file.path, "a labelCloud file"):
+        objects = file.json["objects"]
         angles = [float(a) for item in objects for a in item.get("rotations", {}).values()]
-        degrees = _in_degrees(path, dialect or dialect_beside(path), angles)
+        degrees = file.dialect == "degrees" if file.dialect else _in_degrees(file.path, angles)
         return [_record(item, degrees, f"object {k}") for k, item in enumerate(objects, 1)]
 
 
-def write_labelcloud(folder: Path, frame: Frame) -> None:
+def _write_frame(folder: Path, frame: Frame) -> None:
     objects = []
     for record in frame.records:
         box = rounded(record.box)
@@ -59,7 +60,8 @@ def write_labelcloud(folder: Path, frame: Frame) -> None:
     write_json(in_folder(folder / "labels" / f"{frame.name}.json"), about | {"objects": objects})
 
 
-def write_classes(folder: Path, colours: Mapping[str, str]) -> None:
+def _write_classes(folder: Path, contents: Contents) -> None:
+    colours = contents.colours
     classes = [{"name": n, "id": k, "color": c} for k, (n, c) in enumerate(colours.items())]
     content = {
         "classes": classes,
@@ -70,8 +72,8 @@ def write_classes(folder: Path, colours: Mapping[str, str]) -> None:
     write_json(in_folder(folder / "labels" / CLASSES_FILE), content)
 
 
-def _in_degrees(path: Path, dialect: str, angles: list[float]) -> bool:
-    if dialect in ("centroid_abs", "centroid_rel"):
+def _in_degrees(path: Path, angles: list[float]) -> bool:
+    if (dialect := dialect_beside(path)) in ("centroid_abs", "centroid_rel"):
         return dialect == "centroid_abs"
     # Degrees run from 0 to 360, and radians from -π to π.
     if max(map(abs, angles), default=0) > math.tau:
@@ -95,3 +97,11 @@ def _record(item: Mapping[str, Any], degrees: bool, where: str) -> BoxRecord:
     turn = Rotation.from_euler("xyz", [item["rotations"][axis] for axis in "xyz"], degrees)
     centre, size = [item["centroid"][a] for a in "xyz"], [item["dimensions"][s] for s in SIDES]
     return levelled(item["name"], centre, size, turn.as_matrix(), where)
+
+
+DRIVER = FrameDriver(
+    read=_read,
+    recognises=lambda file: file.has_key("objects"),
+    write_frame=_write_frame,
+    finish=_write_classes,
+)

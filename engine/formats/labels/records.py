@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from engine.errors import LabelerError
-from engine.formats.table import read_text
+from engine.formats.delimited import not_text
 from engine.geometry.box import MAX_COORDINATE, MAX_SIDE, Box
 
 ORIGIN_COLUMN = "label_origin"
@@ -21,8 +21,11 @@ FLAGS = {
     **dict.fromkeys(["", "0", "false", "no", "n"], False),
     **dict.fromkeys(["1", "true", "yes", "y"], True),
 }
+MAX_BYTES = 256 * 2**20  # of a file that is held whole
 MAX_TILT = math.radians(0.5)
+MAX_YAW = 4 * math.pi
 DONT_CARE = "DontCare"
+_MISTYPED = TypeError, ValueError, IndexError, AttributeError, OverflowError, RecursionError
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +36,21 @@ class BoxRecord:
     box: Box
     scene: str = ""
     doubtful: bool = False
-    extra: Mapping[str, str] = field(default_factory=dict)
+    extra: Mapping[str, str] = field(default_factory=dict)  # with "" for an empty cell
     where: str = ""  # in its file, for messages: "line 3"
     frame: str = ""  # in a format with a file for each cloud, that cloud's name
     tilted: bool = False  # the file leans it, which we can't hold
-    outline: np.ndarray | None = None  # from a GIS: a polygon, which overrules `box`
+    outline: np.ndarray | None = None  # from a GIS: a polygon or a point, which overrules `box`
     crs: str = ""  # of the outline
+    states_doubtful: bool = False  # the file has a column or a flag for `doubtful`
+    system: Mapping[str, Any] | None = None  # only if `box` is in a scene's metres: that scene's
+
+    @property
+    def is_point(self) -> bool:
+        """Whether it only marks where an object is, so that a box must be fitted."""
+        if self.outline is None:
+            return math.isnan(self.box.dx) and all(map(math.isnan, self.box[4:]))
+        return len(self.outline) == 1 and any(map(math.isnan, self.box[3:]))
 
 
 # Writers take boxes a batch at a time, so that an export of any size fits in memory.
@@ -48,6 +60,10 @@ Columns = Mapping[str, type]  # those that follow the box's own, and what each h
 
 def fault_in(box: Box) -> str:
     """What makes the box unusable, or nothing."""
+    x, y, z, dx, dy, dz, yaw = box
+    sized = 0 < dx <= MAX_SIDE and 0 < dy <= MAX_SIDE and 0 < dz <= MAX_SIDE
+    if sized and abs(x) + abs(y) + abs(z) <= MAX_COORDINATE and abs(yaw) <= MAX_YAW:
+        return ""
     for name, value in box._asdict().items():
         if not math.isfinite(value):
             return f"{name} is {value}, which is not a number."
@@ -55,7 +71,7 @@ def fault_in(box: Box) -> str:
             return f"{name} is {value:g}; a size must be above 0 and at most {MAX_SIDE:g} m."
         if abs(value) > MAX_COORDINATE:
             return f"{name} is {value:g}, beyond the limit of {MAX_COORDINATE:g}."
-    if abs(box.yaw) > 4 * math.pi:
+    if abs(yaw) > MAX_YAW:
         return f"yaw is {box.yaw:g}; it must be in radians, not degrees."
     return ""
 
@@ -75,8 +91,18 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise LabelerError(f"{path}: not {kind}: the field {error} is missing.") from error
-    except (TypeError, ValueError, IndexError, AttributeError, RecursionError) as error:
+    except _MISTYPED as error:
         raise LabelerError(f"{path}: damaged, or not {kind} ({error}).") from error
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        limit = f"{MAX_BYTES // 2**20} MB"
+        raise LabelerError(f"{path}: larger than the limit of {limit}. Use a CSV or a GeoPackage.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise not_text(path) from error
 
 
 def read_json(path: Path) -> Any:
@@ -96,7 +122,7 @@ def write_long_json(path: Path, shell: object, parts: Iterable[list[Any] | dict[
     with path.open("w", encoding="utf-8") as file:
         file.write(opening)
         for number, part in enumerate(filter(None, parts)):
-            file.write(", " * (number > 0) + json.dumps(part)[1:-1])
+            file.write((", " if number else "") + json.dumps(part)[1:-1])
         file.write(text.removeprefix(opening))
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from scipy.spatial.transform import Rotation
 
 from engine.formats.clouds.pcd import write_pcd
+from engine.formats.labels.driver import FrameDriver, LabelFile
 from engine.formats.labels.frames import Frame, in_folder
 from engine.formats.labels.records import (
     BoxRecord,
     levelled,
-    read_json,
     reading,
     rounded,
     write_json,
@@ -18,17 +18,17 @@ from engine.formats.labels.records import (
 PSR_KEYS = ("position", "scale", "rotation")
 
 
-def read_sustechpoints(path: Path) -> list[BoxRecord]:
+def _read(file: LabelFile) -> list[BoxRecord]:
     records = []
-    with reading(path, "a SUSTechPOINTS file"):
-        for number, item in enumerate(read_json(path), 1):
+    with reading(file.path, "a SUSTechPOINTS file"):
+        for number, item in enumerate(file.json, 1):
             centre, size, angles = ([item["psr"][part][a] for a in "xyz"] for part in PSR_KEYS)
             turn = Rotation.from_euler("XYZ", angles).as_matrix()
             records.append(levelled(item["obj_type"], centre, size, turn, f"object {number}"))
     return records
 
 
-def write_sustechpoints(folder: Path, frame: Frame) -> None:
+def _write_frame(folder: Path, frame: Frame) -> None:
     objects = []
     for number, record in enumerate(frame.records, 1):
         box = rounded(record.box)
@@ -39,3 +39,8 @@ def write_sustechpoints(folder: Path, frame: Frame) -> None:
         objects.append({**item, "obj_id": f"{frame.name}-{number}", **made})
     write_pcd(in_folder(folder / "lidar" / f"{frame.name}.pcd"), frame.points)
     write_json(in_folder(folder / "label" / f"{frame.name}.json"), objects)
+
+
+DRIVER = FrameDriver(
+    read=_read, recognises=lambda file: isinstance(file.json, list), write_frame=_write_frame
+)
