@@ -11,10 +11,10 @@ import laspy
 
 from benchmarks.common import SEEDS, SHARED, command, real_data, show, spread
 from engine.detection import detect
+from engine.labeler import Labeler
 from engine.progress import SILENT
 from engine.project.export import Target
 from engine.project.project import Project
-from engine.rounds import run_round
 from engine.settings import Detecting, Training, is_available
 
 
@@ -75,6 +75,6 @@ def _second(scratch: Path, data: Path) -> str:
         patch("engine.detector.network._backbone", lambda _: Second()),
         Project(_project(scratch, data)) as project,
     ):
-        steps = run_round(project, Training(45, starter=False), for_study=True).steps
+        steps = Labeler(project).train(Training(45, starter=False)).steps
         detect(project, [data / "test"], target, Detecting(), SILENT)
     return f"{_judged(data, target.path)['ap50_3d']:.3f} after {steps} steps"

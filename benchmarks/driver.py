@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from engine.survey.scene import cells_of
 from local_gui.app import configure
-from local_gui.main_window import MainWindow
+from local_gui.window.main_window import MainWindow
 
 VIEW = (950, 850)
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from benchmarks.common import show
-from engine.detection import evaluate
+from engine.evaluation.report import report
+from engine.labeler import Labeler
+from engine.prediction import Predictor
 from engine.progress import SILENT
 from engine.project.scratch import blank_copy
-from engine.rounds import run_round
 from engine.settings import MERGINGS, SOURCES, Detecting, Sampling, Settings, Training
 from engine.study.ground import Ground, simulated_ground
 from engine.study.replay import label_tiles
@@ -17,14 +18,17 @@ STEPS = 1500  # in all, so an ensemble's members get a third each
 def run(scratch: Path) -> None:
     with simulated_ground(scratch / "ground", 20, 1024, SILENT) as known:
         ground = Ground(known, True, 0)
-        with blank_copy(known.folder, scratch / "project", ground.pool) as project:
-            label_tiles(project, ground, ground.test, check=True)
-            label_tiles(project, ground, ground.pool)
+        names = {key: item.name for key, item in known.classes().items()}
+        with Labeler(blank_copy(known.folder, scratch / "project", ground.pool)) as labeler:
+            label_tiles(labeler, ground, ground.pool)
             for sampling in map(Sampling, SOURCES):
                 training = Training(steps=STEPS, fresh=True, starter=False)
-                run_round(project, training, settings=Settings(sampling=sampling), for_study=True)
+                record = labeler.train(training, Settings(sampling=sampling))
+                predictor = Predictor(labeler.project, record, SILENT)
                 for merging in MERGINGS:
-                    result = evaluate(project, Detecting(sampling, merging), SILENT)
+                    detecting = Detecting(sampling, merging)
+                    trial = predictor.trial(ground.test, ground.all_labels, detecting)
+                    result = report(trial, names, sampling.passes)
                     figures = [f"PDQ {v} {result[f'pdq_{v}']['pdq']:.3f}" for v in ("3d", "top")]
                     parts = [f"{k} {result['pdq_3d'][k]:.2f}" for k in ("spatial", "label")]
                     show(

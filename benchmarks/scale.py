@@ -13,9 +13,10 @@ from benchmarks.common import command, seconds_of, show
 from benchmarks.driver import Driver, wait
 from engine.formats.labels.box_csv import write_boxes
 from engine.formats.labels.records import BoxRecord
-from engine.project.label_import import add_labels
+from engine.labeler import Labeler
+from engine.project.label_import import Completion
 from engine.project.project import Project
-from engine.selection.ranking import change_scoring
+from engine.settings import Settings
 from engine.synthetic.landscape import COUNTRY
 from engine.synthetic.survey import EAST, NORTH, simulate
 from engine.uncertainty.options import Scoring
@@ -60,12 +61,10 @@ def _measure(folder: Path, columns: int, rows: int) -> None:
             f"{scored:,} tiles scored",
         )
     timed("score the rest", "train", project, "--resume")
-    with Project(project) as opened:
+    with Labeler(project) as labeler:
         for metric in ("local-mi", "default"):
-            show(
-                f"re-rank by {metric}",
-                f"{seconds_of(partial(change_scoring, opened, Scoring(metric))):.1f} s",
-            )
+            labeler.store_settings(Settings(scoring=Scoring(metric)))
+            show(f"re-rank by {metric}", f"{seconds_of(labeler.rerank):.1f} s")
     timed("detect with one pass", "detect", project, "-o", folder / "found.csv", "--passes", 1)
     timed(f"import {100 * columns * rows:,} labels", "import-labels", project, folder / "all.csv")
     timed("export", "export", project, "-o", folder / "labels.gpkg")
@@ -79,7 +78,7 @@ def _measure(folder: Path, columns: int, rows: int) -> None:
 def _finish_first_patch(project: Project) -> None:
     corner = np.min([tile.cell for tile in project.tiles()], axis=0)
     first = [tile for tile in project.tiles() if (tile.cell - corner < 10).all()]
-    add_labels(project, {}, first, complete=True)
+    Labeler(project).import_placed([], Completion([tile.id for tile in first]))
 
 
 def _write_survey(folder: Path, columns: int, rows: int) -> int:

@@ -11,11 +11,12 @@ import torch
 from benchmarks.common import Skipped, command, seconds_of, show
 from engine.detector.device import place
 from engine.detector.weights import load_model
+from engine.labeler import Labeler
 from engine.project import results
 from engine.project.cloud_import import import_clouds
-from engine.project.label_import import add_labels
+from engine.project.label_import import Completion
+from engine.project.placing import place_records
 from engine.project.project import Project
-from engine.rounds import restore_round, run_round
 from engine.settings import SOURCES, Sampling, Settings, Training, is_available
 from engine.survey.scene import Area
 from engine.synthetic.landscape import TOWN
@@ -30,10 +31,10 @@ def run(scratch: Path) -> None:
     with Project.create(scratch / "project") as project:
         seen = simulate(60, 96, 96, DENSITY, TOWN)
         import_clouds(project, [seen.cloud], scene_name="seen")
-        add_labels(project, {Path("seen"): seen.boxes}, None, complete=True)
+        labeler = Labeler(project)
+        labeler.import_placed(place_records(project, "seen", seen.boxes), Completion())
         for source in SOURCES:
-            run_round(
-                project,
+            labeler.train(
                 Training(steps=300, fresh=True),
                 settings=Settings(sampling=Sampling(source)),
             )
@@ -43,15 +44,15 @@ def run(scratch: Path) -> None:
         for number, source in enumerate(SOURCES, 1):
             usual = source == Sampling.source
             times = [
-                seconds_of(partial(restore_round, project, number)) for _ in range(1 + 2 * usual)
+                seconds_of(partial(labeler.restore_round, number)) for _ in range(3 if usual else 1)
             ]
             ours = 1000 * median(times) / (SIDE / SQUARE) ** 2
             show(
-                f"ours, {source}" + " (default)" * usual,
+                f"ours, {source} (default)" if usual else f"ours, {source}",
                 f"{ours:.1f} ms",
                 f"{peer / ours:.0f}× faster",
             )
-        results.store_settings(project, Settings())
+        labeler.store_settings(Settings())
     usage = command("train", scratch / "project")
     tiles = round((SIDE / 32) ** 2)
     show(

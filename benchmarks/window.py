@@ -68,7 +68,7 @@ def _with_the_demo(folder: Path) -> None:
 
         driver.press(Qt.Key.Key_F5)
         frames, started = list[float](), time.perf_counter()
-        while driver.window.jobs.kind:
+        while driver.window.jobs.job:
             frames += _frames(driver, 30, paced=True)
         figures = f"99% of {len(frames)} within {1000 * np.quantile(frames, 0.99):.0f} ms"
         show(

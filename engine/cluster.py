@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -38,11 +38,13 @@ class Workers:
             ahead = deque(islice(futures, JOBS_AHEAD * width))
             while ahead:
                 waiting()
-                with suppress(TimeoutError):
-                    result = ahead[0].result(timeout=0.2)
-                    ahead.popleft()
-                    ahead.extend(islice(futures, 1))
-                    yield result
+                try:
+                    ahead[0].exception(timeout=0.2)  # a job's own TimeoutError is returned
+                except TimeoutError:
+                    continue
+                result = ahead.popleft().result()
+                ahead.extend(islice(futures, 1))
+                yield result
 
     @contextmanager
     def _pool(self, threads: int) -> Iterator[tuple[Callable[..., Any], int]]:

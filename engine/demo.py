@@ -9,10 +9,11 @@ from platformdirs import user_data_path
 from engine.errors import LabelerError
 from engine.formats.labels.records import BoxRecord
 from engine.geometry.box import as_array
+from engine.labeler import Labeler
 from engine.progress import SILENT, Progress
-from engine.project import edits
 from engine.project.cloud_import import import_clouds
-from engine.project.label_import import add_labels
+from engine.project.label_import import Completion
+from engine.project.placing import place_records
 from engine.project.project import UNFINISHED_NAME, Project, is_project, make_room
 from engine.survey.store import Cell
 from engine.synthetic.catalogue import KINDS
@@ -34,20 +35,21 @@ def make_demo(folder: Path, progress: Progress = SILENT) -> None:
         return
     make_room(folder)
     with TemporaryDirectory(prefix=UNFINISHED_NAME, dir=folder) as scratch:
-        with Project.create(Path(scratch)) as project:
-            _fill(project, progress)
+        with Labeler(Project.create(Path(scratch)), author="") as labeler:
+            _fill(labeler, progress)
         # The database moves last, since it is what makes the folder a project.
         for part in sorted(Path(scratch).iterdir(), key=Path.is_file):
             part.rename(folder / part.name)
 
 
-def _fill(project: Project, progress: Progress) -> None:
+def _fill(labeler: Labeler, progress: Progress) -> None:
+    project = labeler.project
     progress.advance("Simulating a survey", 0.0)
     survey = simulate(SEED, WIDTH, DEPTH)
     if failures := import_clouds(project, [survey.cloud], progress, "demo").failures:
         raise LabelerError(failures[0])
     for name in KINDS:
-        edits.apply(project, [edits.new_class(project, name)])
+        labeler.add_class(name)
 
     [scene] = project.scenes().values()
     contents: dict[Cell, list[BoxRecord]] = {}
@@ -66,4 +68,4 @@ def _fill(project: Project, progress: Progress) -> None:
     done = list(dict.fromkeys(showcases + occupied))[:OCCUPIED_TILES_DONE]
     labels = [record for tile in done for record in contents[tile.cell]]
     done += [tile for tile in shuffled if tile.cell not in contents][:EMPTY_TILES_DONE]
-    add_labels(project, {Path("demo"): labels}, done, complete=True)
+    labeler.import_placed(place_records(project, "demo", labels), Completion([t.id for t in done]))

@@ -20,7 +20,6 @@ from engine.progress import Progress
 from engine.project.cloud_import import import_clouds
 from engine.project.export import Target, export_boxes
 from engine.project.project import Project, is_project
-from engine.project.records import TileState
 from engine.project.results import require_model
 from engine.settings import Detecting
 from engine.uncertainty.merging import Merged
@@ -80,7 +79,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """On the check tiles. If they hold no box, on all done tiles, and the result says so."""
     record, labels = require_model(project), project.labels()
-    done = [tile for tile in project.tiles() if tile.state is TileState.DONE]
+    done = [tile for tile in project.tiles() if tile.is_finished]
     predictor = Predictor(project, record, progress, workers)
     tiles = [tile for tile in done if tile.is_check]
     trial = predictor.trial(tiles, labels, detecting)

@@ -7,6 +7,10 @@ class LabelerError(Exception):
     """A failure that the user can act on. Its text is one line that names the cause."""
 
 
+class Displaced(LabelerError):
+    """The project's files are no longer ours to write. It has to be opened again."""
+
+
 class Cancelled(Exception):
     """The user stopped a job, which has changed nothing."""
 
@@ -14,7 +18,7 @@ class Cancelled(Exception):
 def describe(error: LabelerError | OSError) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return " ".join(str(error).split())
+    return " ".join(str(error).split()) or type(error).__name__
 
 
 def require_choice(what: str, value: str, choices: Collection[str]) -> None:

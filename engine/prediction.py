@@ -11,13 +11,14 @@ from typing import NamedTuple, TypeVar
 
 from engine.cluster import HERE, Workers
 from engine.errors import LabelerError
-from engine.evaluation.trial import Trial, make_trial
+from engine.evaluation.trial import Trial, make_trial, trial_places
 from engine.geometry.box import reach
 from engine.journal import Journal
 from engine.progress import Progress, Stage
 from engine.project import results
 from engine.project.project import Project
-from engine.project.records import Label, Round, Tile
+from engine.project.records import Label, Tile
+from engine.project.round_records import Round
 from engine.settings import Detecting
 from engine.survey.blocks import Block, Blocks, Front, Place
 from engine.survey.scene import Scene
@@ -64,7 +65,8 @@ class Predictor(NamedTuple):
         return join_in_turn(zip(found, fronts, strict=True), len(self.record.class_ids))
 
     def trial(self, tiles: Sequence[Tile], labels: Sequence[Label], detecting: Detecting) -> Trial:
-        blocks = self._blocks(self.project.scenes(), [tile.place for tile in tiles])
+        scenes = self.project.scenes()
+        blocks = self._blocks(scenes, trial_places(scenes, tiles, labels))
         found = Merged.join(list(self._boxes(blocks, detecting)), len(self.record.class_ids))
         return make_trial(found, self.record.class_ids, tiles, labels, self.project.tile_size)
 

@@ -78,6 +78,7 @@ class Settings:
     backbone: str = "pillar"
     sampling: Sampling = field(default_factory=Sampling)
     scoring: Scoring = field(default_factory=Scoring)
+    draws_checks: bool = True  # each round keeps one tile in ten at the queue's head a check tile
 
     def __post_init__(self) -> None:
         require_choice("backbone", self.backbone, BACKBONES)
@@ -88,4 +89,8 @@ class Settings:
     @classmethod
     def from_json(cls, text: str) -> Self:
         stored = json.loads(text)
-        return cls(stored["backbone"], Sampling(**stored["sampling"]), Scoring(**stored["scoring"]))
+        parts = {
+            "sampling": Sampling(**stored["sampling"]),
+            "scoring": Scoring(**stored["scoring"]),
+        }
+        return cls(**stored | parts)

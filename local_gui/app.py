@@ -12,9 +12,9 @@ from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from engine.errors import LabelerError, describe
+from local_gui.common.theme import apply_theme
 from local_gui.dialogs.messages import APP_NAME
-from local_gui.main_window import MainWindow
-from local_gui.theme import apply_theme
+from local_gui.window.main_window import MainWindow
 
 NO_DISPLAY = "There is no display to open the window on. The other commands need none."
 DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")

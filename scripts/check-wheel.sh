@@ -24,7 +24,9 @@ local-labeler export project -o labels.gpkg
 python - <<'PYTHON'
 from pathlib import Path
 from PySide6.QtWidgets import QApplication
-from local_gui import app, main_window, theme
+from local_gui import app
+from local_gui.common import theme
+from local_gui.window import main_window
 
 assert Path.cwd().resolve() in Path(app.__file__).resolve().parents
 app.configure(application := QApplication([]))

@@ -14,8 +14,10 @@ from engine.detector.training import train
 from engine.detector.warm_start import scratch, starter_name
 from engine.detector.weights import save_model
 from engine.formats.clouds.cloud import Chunk, Cloud
+from engine.labeler import Labeler
 from engine.project.cloud_import import import_clouds
-from engine.project.label_import import add_labels
+from engine.project.label_import import Completion
+from engine.project.placing import place_records
 from engine.project.project import Project
 from engine.selection.snapshot import snapshot
 from engine.settings import Sampling, Settings, Training
@@ -53,7 +55,7 @@ def main() -> None:
             survey, scene = simulate(seed, SIDE, SIDE, density, mix), str(seed)
             import_clouds(project, [_shapes_only(survey.cloud)], scene_name=scene)
             records += [replace(r, scene=scene) for r in (survey.trees if crowns else survey.boxes)]
-        add_labels(project, {Path("simulated"): records}, None, complete=True)
+        Labeler(project).import_placed(place_records(project, "simulated", records), Completion())
         budget = Training(steps=arguments.steps or STEPS[arguments.kind])
         with TerminalProgress() as progress:
             [model] = train(snapshot(project).examples, SETTINGS, budget, progress, scratch).members

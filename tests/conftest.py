@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from engine.cli.main import main
-from tests.samples import HEADER, box_line, field, write_las, write_lines, write_survey
+from tests.samples import HEADER, STREET_CARS, box_line, field, write_las, write_lines, write_survey
 
 SHARED = Path(__file__).parents[2] / "shared"
 COMMAND = str(Path(sys.executable).with_name("local-labeler"))
@@ -123,3 +123,34 @@ def cluster():
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def _street(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("street")
+    cloud = write_las(folder / "street.laz", field(192, 32, STREET_CARS, density=4))
+    assert run("import", folder / "street", cloud) == 0
+    return folder / "street"
+
+
+@pytest.fixture
+def street(_street, tmp_path):
+    """Six open tiles in a row, with the ids 1 to 6. Each holds one car, which has no label yet."""
+    return Path(shutil.copytree(_street, tmp_path / "street"))
+
+
+@pytest.fixture(scope="session")
+def _trained_street(_street):
+    folder = Path(shutil.copytree(_street, _street.with_name("trained")))
+    cars = write_lines(
+        folder.with_name("cars.csv"), HEADER, *(box_line(box=b) for b in STREET_CARS[:2])
+    )
+    assert run("import-labels", folder, cars, "--complete", "--tiles", 1, 2) == 0
+    assert run("train", folder, "--steps", 80) == 0
+    return folder
+
+
+@pytest.fixture
+def trained_street(_trained_street, tmp_path):
+    """After a round on tiles 1 and 2, which proposes the car in each of the others."""
+    return Path(shutil.copytree(_trained_street, tmp_path / "trained-street"))

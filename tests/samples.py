@@ -13,6 +13,7 @@ from engine.synthetic.survey import EAST, NORTH, simulate
 
 HEADER = "class,x,y,z,dx,dy,dz,yaw"
 CAR = Box(EAST + 10, NORTH + 20, 100.75, 4.0, 2.0, 1.5, np.pi / 6)
+STREET_CARS = [CAR._replace(x=CAR.x + 32 * k) for k in range(6)]
 
 
 def write_las(path, xyz, crs=None, scale=0.001, **attributes):

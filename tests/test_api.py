@@ -1,11 +1,15 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from engine.api import LabelerError, match, score_tiles
+from tests.samples import read_rows
 
+ROOT = Path(__file__).parents[1]
 SURE = [0.9, 0.1]
 NOTHING = ([], [])
 
@@ -44,3 +48,25 @@ def test_bad_input_names_its_tile_and_pass(bad, cause):
 def test_it_needs_neither_torch_nor_qt():
     code = "import sys, engine.api; sys.exit(bool({'torch', 'PySide6'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_manuals_example_runs(cli, trained_street, monkeypatch):
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(trained_street.parent)
+    trained_street.rename("survey")
+    exec(manual.split("```python\n")[1].split("```")[0], {})
+    assert cli.json("info", "survey")["rounds"] == 2
+    assert [row["label_origin"] for row in read_rows(Path("labels.csv"))][2:] == [
+        "accepted from round 2"
+    ] * 3
+
+
+def test_sql_stays_in_the_modules_that_own_tables():
+    statement = re.compile(r"""["'](SELECT|INSERT|UPDATE|DELETE FROM|PRAGMA|CREATE|ALTER) """)
+    sources = [*(ROOT / "engine").rglob("*.py"), *(ROOT / "local_gui").rglob("*.py")]
+    speaking = {
+        p.stem
+        for p in sources
+        if p.parent.name != "tables" and statement.search(p.read_text("utf-8"))
+    }
+    assert speaking == {"project_file", "boxes_by_tile"}

@@ -8,7 +8,8 @@ import torch
 from torch.nn import functional
 
 from engine.detector.coder import decode, encode
-from engine.detector.crops import CROP_CELLS, UNFINISHED, Crop
+from engine.detector.crops import CROP_CELLS, Crop
+from engine.detector.encoder import _GroupMax
 from engine.detector.examples import UNSURE, Examples
 from engine.detector.loss import detection_loss
 from engine.detector.network import Detector
@@ -17,6 +18,7 @@ from engine.detector.spec import Anchor, Spec, Symmetry, spec_for
 from engine.detector.targets import assign
 from engine.geometry.box import wrap
 from engine.geometry.overlap import overlaps
+from engine.geometry.profile import profile_of
 from engine.settings import Settings
 from tests.samples import random_boxes
 
@@ -77,19 +79,41 @@ def lesson(known, boxes=(), classes=()):
 
 
 def test_unfinished_ground_and_doubtful_boxes_teach_nothing():
-    known = np.full((SIDE, SIDE), 2)
-    known[:8] = UNFINISHED
+    known = np.ones((SIDE, SIDE, 2), bool)
+    known[:8] = False
     _, taught = lesson(known, [10, 10, 1, 4, 2, 1.5, 0], [UNSURE])
     assert not taught[:8].any()
     assert not taught[16:24, 18:22].any()
     assert taught[8:, :16].all()
 
 
-def test_a_tile_finished_before_a_class_existed_does_not_teach_it_as_background():
-    (old, new, background), _ = lesson(np.full((SIDE, SIDE), 1))
-    assert old > 0 > new == background
-    (old, new, background), _ = lesson(np.full((SIDE, SIDE), 2))
-    assert old == new > 0 > background
+def test_a_tile_teaches_background_only_for_the_classes_that_it_is_done_for():
+    def gradients(*done_for):
+        return lesson(np.tile(done_for, (SIDE, SIDE, 1)))[0]
+
+    first, second, background = gradients(True, False)
+    assert first > 0 > second == background
+    first, second, background = gradients(False, True)
+    assert second > 0 > first == background
+    first, second, background = gradients(True, True)
+    assert first == second > 0 > background
+
+
+def test_group_max_has_the_values_and_the_gradient_of_torchs_own():
+    generator = torch.Generator().manual_seed(0)
+    inputs = torch.randn(300, 5, dtype=torch.double, generator=generator, requires_grad=True)
+    groups = torch.randint(0, 90, (300,), generator=generator)  # some stay empty
+    rows = inputs.relu()  # so there are ties at 0, as in the encoder
+    found = _GroupMax.apply(rows, groups, 100)
+    expected = rows.new_zeros(100, 5).scatter_reduce(0, groups[:, None].expand(-1, 5), rows, "amax")
+    torch.testing.assert_close(found, expected)
+    upstream = torch.randn(100, 5, dtype=torch.double, generator=generator)
+    ours, theirs = (
+        torch.autograd.grad(out, inputs, upstream, retain_graph=True)[0]
+        for out in (found, expected)
+    )
+    torch.testing.assert_close(ours, theirs)
+    assert 0 < ours.count_nonzero() < ours.numel() / 2
 
 
 def test_vehicles_share_an_anchor_and_the_narrowest_class_sets_the_cells(monkeypatch):
@@ -97,7 +121,9 @@ def test_vehicles_share_an_anchor_and_the_narrowest_class_sets_the_cells(monkeyp
     monkeypatch.setattr(Examples, "spacing", lambda _: 0.1)
 
     def spec(boxes, classes):
-        examples = Examples({}, {}, max(classes) + 1, np.array(boxes), np.array(classes), None)
+        boxes, classes = np.array(boxes), np.array(classes)
+        profiles = [profile_of(boxes[classes == k]) for k in range(classes.max() + 1)]
+        examples = Examples({}, {}, profiles, boxes, classes, None)
         return spec_for(examples, Settings())
 
     vehicles = spec([bus, bus, car], [0, 0, 1])

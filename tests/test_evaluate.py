@@ -1,16 +1,20 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from engine.api import Labeler
 from engine.evaluation.average_precision import Truth, judge
-from engine.evaluation.check import check_accuracy
+from engine.evaluation.check import check_accuracy, mean_ap50
 from engine.evaluation.pdq import Soft, pdq
-from engine.evaluation.trial import Trial
+from engine.evaluation.trial import Trial, make_trial, trial_places
 from engine.geometry.box import Box
+from engine.project.round_records import Trend
 from engine.settings import MERGINGS, SOURCES
+from engine.synthetic.survey import EAST
 from tests.judging import ap50, detections, truth_of
 from tests.samples import CAR, HEADER, random_boxes, read_rows, write_lines
 
@@ -115,8 +119,51 @@ def test_accuracy_has_an_interval_only_when_there_are_enough_boxes():
 
 def test_labeling_is_said_to_have_stopped_paying_only_when_it_has():
     assert "stopped paying" in str(check_accuracy(trial(40, 0.8), 40, earlier=trial(40, 0.8)))
-    assert not check_accuracy(trial(40, 0.8), 40, earlier=trial(40, 0.6)).levelled
-    assert not check_accuracy(trial(40, 0.8), 40, None).levelled
+    assert check_accuracy(trial(40, 0.8), 40, earlier=trial(40, 0.6)).trend is Trend.UNKNOWN
+    assert check_accuracy(trial(40, 0.8), 40, None).trend is Trend.UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "words"),
+    [
+        (0.9, 0.2, "got worse"),
+        (0.9, 0.7, "got worse"),
+        (0.03, 0.03, "hasn't learned"),
+        (0, 0, "hasn't learned"),
+    ],
+)
+def test_a_fall_or_a_failure_is_not_called_a_plateau(before, now, words):
+    said = str(check_accuracy(trial(40, now), 40, earlier=trial(40, before)))
+    assert words in said
+    assert "stopped paying" not in said
+
+
+@pytest.mark.parametrize(
+    ("label", "detection", "boxes", "counted", "ap"),
+    [(-0.05, 0.05, 2, 2, 1), (0.05, -0.05, 1, 1, 1), (-0.05, 9, 2, 1, 0.5), (9, -3, 1, 2, 0.5)],
+)
+def test_at_a_check_tiles_edge_a_detection_goes_with_its_label(
+    project, label, detection, boxes, counted, ap
+):
+    """The two offsets are from the tile's eastern edge. Another car, in its middle, is found."""
+    with Labeler(project) as labeler:
+        tile, edge = labeler.tiles()[0], EAST + 32
+        labeler.add_class("car")
+        labels = [labeler.add(tile, box, "car") for box in (CAR._replace(x=edge + label), CAR)]
+        labeler.finish(tile)
+        found = detections([CAR._replace(x=edge + detection), CAR], [0.9, 0.8])
+        found = replace(found, groups=np.full(2, tile.scene))
+        made = make_trial(found, [1], labeler.tiles()[:1], labels, 32)
+    assert (made.boxes, len(made.found), mean_ap50(made)) == (boxes, counted, (ap, ap))
+
+
+def test_a_trial_looks_as_far_beyond_its_tiles_as_a_hit_on_a_large_label_could_lie(project):
+    with Labeler(project) as labeler:
+        own, beside = labeler.tiles()
+        labeler.add_class("hall")
+        for length, places in ((4, [own.place]), (30, [own.place, beside.place])):
+            label = labeler.add(own, CAR._replace(x=EAST + 31, dx=length), "hall")
+            assert trial_places(labeler.project.scenes(), [own], [label]) == places
 
 
 @pytest.mark.parametrize("source", SOURCES)

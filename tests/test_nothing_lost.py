@@ -7,15 +7,14 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from engine.project import database, edits
-from engine.project.class_edits import merge_class
+from engine.api import Labeler
 from engine.project.project import Project
+from engine.project.project_file import FORMAT_VERSION
 from tests.conftest import COMMAND
 from tests.samples import CAR, boxes_in, field, write_las
 
@@ -126,7 +125,7 @@ def test_a_read_only_project_can_be_read_and_says_why_it_cannot_be_changed(proje
 
 
 def test_reading_commands_work_and_a_second_job_is_refused_while_one_runs(cli, trained, tmp_path):
-    with Project(trained) as project, project.job(), project.db.transaction():
+    with Project(trained) as project, project.job(), project.transaction():
         project.db.rows("DELETE FROM labels")
         assert cli.json("info", trained)["labels"] > 0
         assert len(cli.json("queue", trained, "--metric", "entropy")) == 9
@@ -166,25 +165,17 @@ def test_damaged_points_models_and_passes_cost_no_label(cli, trained, tmp_path):
 
 def test_a_backup_brings_back_labels_classes_and_tiles_and_can_itself_be_undone(cli, trained):
     before = labels_of(trained), cli.json("info", trained)
-    with Project(trained) as project:
-        edits.apply(project, merge_class(project, *list(project.classes().values())[:2]))
-        first, second, *_ = project.labels()
-        change = [edits.Edit(first, None), edits.Edit(second, replace(second, doubtful=True))]
-        edits.apply(
-            project, [*change, edits.Edit(project.tile(1).mark, project.tile(1).mark.reopened())]
-        )
-    spoilt = labels_of(trained)
+    with Labeler(trained) as labeler:
+        labeler.merge_class(*list(labeler.classes())[:2])
+        first, second, *_ = labeler.labels()
+        labeler.delete([first])
+        labeler.change(second, doubtful=True)
+        labeler.reopen(labeler.tiles()[0])
+    changed = labels_of(trained)
     cli("backups", trained, "--restore", 1)
     assert (labels_of(trained), cli.json("info", trained)) == before
     cli("backups", trained, "--restore", 1)
-    assert labels_of(trained) == spoilt
-
-
-def test_labels_are_backed_up_before_a_migration(cli, project, car_csv, monkeypatch):
-    cli("import-labels", project, car_csv)
-    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "DELETE FROM labels"))
-    monkeypatch.setattr(database, "FORMAT_VERSION", database.FORMAT_VERSION + 1)
-    assert [row["labels"] for row in cli.json("backups", project)] == [1]
+    assert labels_of(trained) == changed
 
 
 @pytest.mark.parametrize("name", ["models", "backups", "job.lock", "project.sqlite-wal"])
@@ -197,7 +188,7 @@ def test_a_link_in_a_project_leads_no_write_outside(cli, project, car_csv, tmp_p
     assert not list(outside.iterdir())
 
 
-@pytest.mark.parametrize("version", range(1, database.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_project_of_each_released_format_opens_whole(cli, tmp_path, version):
     shutil.unpack_archive(RELEASED / f"format-{version}.zip", folder := tmp_path / "old")
     info = cli.json("info", folder)

@@ -1,15 +1,14 @@
 import shutil
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from engine import rounds
+from engine.api import Labeler
 from engine.cli.terminal import TerminalProgress
-from engine.project import edits
-from engine.project.class_edits import delete_class
 from engine.project.project import Project
+from engine.project.records import Reason
 from engine.selection.inspection import inspect
 from engine.selection.second_look import second_look
 from engine.selection.strategy import REASONS, TileEstimates, default_scores, estimate_tiles
@@ -46,10 +45,8 @@ def test_find_leads_to_the_tiles_that_hold_the_class(cli, trained, town):
 
 def test_a_search_ends_when_its_class_is_removed(cli, trained):
     cli("queue", trained, "--find", "van", "--keep")
-    with Project(trained) as project:
-        edits.apply(
-            project, delete_class(project, project.classes()[project.settings().scoring.find])
-        )
+    with Labeler(trained) as labeler:
+        labeler.delete_class("van")
     cli("train", trained, "--steps", 2)
     assert cli.json("queue", trained)[0]["score"] == 1
 
@@ -64,12 +61,12 @@ def test_check_tiles_and_exploration_are_mixed_in_and_every_tile_has_a_reason(cl
     assert "exploration" in reasons[:10]
 
 
-def test_imported_labels_all_train_even_in_tiles_that_were_drawn_for_checking(cli, trained):
+def test_check_tiles_stay_check_tiles_when_labels_are_imported_as_complete(cli, trained):
     add_bare_ground(cli, trained)
     cli("train", trained, "--steps", 2)
     assert cli.json("info", trained)["check_tiles"] == 5
     cli("import-labels", trained, write_lines(trained.parent / "none.csv", HEADER), "--complete")
-    assert cli.json("info", trained)["check_tiles"] == 0
+    assert cli.json("info", trained)["check_tiles"] == 5
 
 
 def test_the_default_prefers_rare_classes_and_cheap_tiles_and_spreads_out():
@@ -103,21 +100,23 @@ def test_likely_false_alarms_cost_no_boxes_so_a_tile_of_several_comes_first():
 
 def test_doubt_of_an_object_is_told_from_doubt_of_its_class():
     estimates = seen_in_three_passes((0, (0.5, 0, 0.5)), (1, (0.5, 0.48, 0.02)))
-    assert [REASONS[k] for k in estimates.reasons.argmax(axis=1)] == ["object doubt", "class doubt"]
+    assert [REASONS[k].text for k in estimates.reasons.argmax(axis=1)] == [
+        "object doubt",
+        "class doubt",
+    ]
 
 
 def test_a_done_tile_whose_labels_the_model_disputes_is_listed(cli, trained):
-    with Project(trained) as project:
-        label = project.labels()[0]
+    with Labeler(trained) as labeler:
+        label = labeler.labels()[0]
         bare = next(
-            t for t in project.tiles() if t.state == "done" and not t.reason and t.structure < 9
+            t for t in labeler.tiles() if t.state == "done" and not t.reason and t.structure < 9
         )
         x, y = (np.add(bare.cell, 0.5) * 32).tolist()
-        phantom = replace(label, id=None, box=label.box._replace(x=x, y=y, z=label.box.z + 30))
-        edits.apply(project, [edits.Edit(None, phantom)])
+        labeler.add(bare, label.box._replace(x=x, y=y, z=label.box.z + 30), label.class_id)
     cli("queue", trained, "--keep")
     with Project(trained) as project:
-        assert second_look(project.tile(bare.id), project.newest_class()) == "model disagrees"
+        assert second_look(project.tile(bare.id), project.class_ids()) is Reason.MODEL_DISAGREES
 
 
 @pytest.mark.parametrize("metric", ["default", "local-mi", "entropy"])

@@ -1,15 +1,11 @@
-from dataclasses import replace
-
 import laspy
 import numpy as np
 import pytest
 
 from engine import settings
+from engine.api import Labeler
 from engine.geometry.box import wrap
 from engine.geometry.overlap import overlaps
-from engine.project import edits
-from engine.project.class_edits import delete_class, merge_class
-from engine.project.project import Project
 from engine.synthetic.landscape import FOREST
 from tests.judging import ap50
 from tests.samples import (
@@ -70,17 +66,15 @@ def test_the_analyst_can_go_back_to_an_earlier_model(cli, trained):
 
 @pytest.mark.parametrize("change", ["new", "merged", "deleted"])
 def test_a_warm_start_survives_a_change_of_classes(cli, trained, town, change):
-    with Project(trained) as project:
-        counts = project.class_counts()
-        rare, *_, common = sorted(project.classes().values(), key=lambda item: counts[item.id])
+    with Labeler(trained) as labeler:
+        counts = labeler.project.class_counts()
+        rare, *_, common = sorted(counts, key=counts.get)
         if change == "new":
-            [(_, added)] = edits.apply(project, [edits.new_class(project, "taxi")])
-            label = project.recent_labels(common.id)[0]
-            edits.apply(project, [edits.Edit(label, replace(label, class_id=added.id))])
+            labeler.change(labeler.labels_of(common)[0], kind=labeler.add_class("taxi"))
         elif change == "merged":
-            edits.apply(project, merge_class(project, rare, common))
+            labeler.merge_class(rare, common)
         else:
-            edits.apply(project, delete_class(project, rare))
+            labeler.delete_class(rare)
     cli("train", trained, "--steps", 3)
     assert cli.json("rounds", trained)[-1]["started_from"] == "round 1"
     assert ap50(town / "unseen.csv", detect_unseen(cli, trained, town)) > 0.6

@@ -31,6 +31,30 @@ def test_the_worked_example(cli, shared, metric):
     assert ordered == pytest.approx(WORKED_EXAMPLE[metric], abs=1e-5)
 
 
+def test_equation_5_by_hand(cli, tmp_path):
+    """Two passes. In `slid` they are 0.4 m apart, in `torn` they name two classes."""
+    rows = [
+        "slid,0,0,0,1,4,2,2,0,1,0,0",
+        "slid,1,0.4,0,1,4,2,2,0,1,0,0",
+        "torn,0,0,0,1,4,2,2,0,1,0,0",
+        "torn,1,0,0.2,1,4,2,2,0,0,1,0",
+        "vague,0,0,0,1,4,2,2,0,0.5,0.25,0.25",
+        "vague,1,0,0,1,4,2,2,0,0.5,0.25,0.25",
+    ]
+    path, bit = write_lines(tmp_path / "p.csv", HEADER, *rows), math.log(2)
+    # Each detection seeds a set, so every term counts twice.
+    expected = {
+        "variance": (2 * 0.2**2, 2 * 0.1**2, 0),
+        "mutual-information": (0, 2 * bit, 0),
+        "matched-entropy": (0, 2 * bit, 2 * 1.5 * bit),
+        "local-mi": (1 + 0, 1 / 4 + 1, 0 + 0),
+        "local-entropy": (1 + 0, 1 / 4 + 2 / 3, 0 + 1),
+    }
+    for metric, values in expected.items():
+        found = scores(cli, path, metric, passes=2)
+        assert [found[tile] for tile in ("slid", "torn", "vague")] == pytest.approx(values), metric
+
+
 def test_a_missed_object_is_fabricated_with_no_size_and_a_uniform_class(cli, tmp_path):
     path = write_lines(tmp_path / "p.csv", HEADER, "a,0,900,900,5,4,2,2,1,1,0,0")
     assert scores(cli, path, "variance", passes=2) == {"a": pytest.approx(4 + 1 + 1)}

@@ -1,4 +1,4 @@
-from engine.study import replay
+from engine import rounds
 from tests.samples import read_rows
 
 
@@ -13,7 +13,7 @@ def test_a_study_is_seeded_resumes_and_leaves_a_table_and_curves(cli, tmp_path, 
     assert len(read_rows(tmp_path / "whole" / "study.csv")) == len(rows)
     assert (tmp_path / "whole" / "curves.png").read_bytes().startswith(b"\x89PNG")
 
-    run_round, calls = replay.run_round, []
+    run_round, calls = rounds.run_round, []
 
     def stopping_once(*arguments, **options):
         calls.append(run_round(*arguments, **options))
@@ -22,7 +22,7 @@ def test_a_study_is_seeded_resumes_and_leaves_a_table_and_curves(cli, tmp_path, 
             raise KeyboardInterrupt
         return calls[-1]
 
-    monkeypatch.setattr(replay, "run_round", stopping_once)
+    monkeypatch.setattr(rounds, "run_round", stopping_once)
     words = (*words[:-1], "default", "-o", tmp_path / "parts")
     assert cli.attempt(*words).status == 130
     assert cli.json(*words) == own

@@ -4,18 +4,18 @@ import json
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from engine.cli.terminal import print_rows, say
+from engine.cli.terminal import say
 from engine.errors import LabelerError
 from engine.progress import counted
 
 if TYPE_CHECKING:
     from engine.formats.clouds.cloud import Georeference
-    from engine.project.project import Project
+    from engine.labeler import Labeler
 
 
 def open_window(arguments: Namespace) -> int:
     if arguments.project:
-        open_project(arguments).close()  # a wrong path is reported here, not in a dialog
+        open_labeler(arguments).close()  # a wrong path is reported here, not in a dialog
     return arguments.open_window(arguments.project)
 
 
@@ -45,76 +45,32 @@ def import_clouds(arguments: Namespace) -> int:
     return 1 if report.failures else 0
 
 
-def import_labels(arguments: Namespace) -> None:
-    from engine.project import label_import
-
-    if arguments.undo == bool(arguments.paths):
-        raise LabelerError("Give either the files to import, or --undo.")
-    if (arguments.within or arguments.hold_out) and not arguments.complete:
-        raise LabelerError("--within and --hold-out need --complete.")
-    with open_project(arguments) as project:
-        if arguments.undo:
-            return say(label_import.undo_label_import(project))
-        report = label_import.import_labels(
-            project,
-            arguments.paths,
-            arguments.complete,
-            arguments.within,
-            arguments.hold_out,
-            arguments.format,
-        )
-    finish(arguments, *(f"warning: {line}" for line in report.warnings), report)
-    if report.change and arguments.complete:
-        say("To take this back, run import-labels with --undo.")
-
-
 def export(arguments: Namespace) -> None:
     from engine.project.export import check_target
     from engine.project.label_export import export_labels
 
     target = check_target(arguments.output, arguments.format, arguments.force)
-    with open_project(arguments) as project:
-        count = export_labels(project, target, arguments.progress)
+    with open_labeler(arguments) as labeler:
+        count = export_labels(labeler.project, target, arguments.progress)
     finish(arguments, f"Wrote {counted(count, 'label')} to {target.path}.")
 
 
-def backups(arguments: Namespace) -> None:
-    from engine.project import backups, edits
-
-    with open_project(arguments) as project:
-        found = backups.backups(project)
-        if arguments.restore is None:
-            rows = [
-                {
-                    "backup": k,
-                    "made": item.made.isoformat(timespec="seconds"),
-                    "labels": item.labels,
-                }
-                for k, item in enumerate(found, 1)
-            ]
-            return print_rows(rows, arguments.json)
-        if not 0 < arguments.restore <= len(found):
-            raise LabelerError(f"{project.folder}: there is no backup {arguments.restore}.")
-        chosen = found[arguments.restore - 1]
-        edits.apply(project, backups.restore(project, chosen))
-    say(f"Restored {counted(chosen.labels, 'label')}. What they replaced is now backup 1.")
-
-
 def info(arguments: Namespace) -> None:
-    with open_project(arguments) as project:
-        summary = project.summary()
+    with open_labeler(arguments) as labeler:
+        summary = labeler.project.summary()
     if arguments.json:
         return print(json.dumps(summary))
-    summary["classes"] = [f"{name} ({count})" for name, count in summary["classes"].items()]
+    for key in ("classes", "tiles_done_for"):
+        summary[key] = [f"{name} ({count})" for name, count in summary[key].items()]
     summary["bounds_m"] = [f"{edge:.2f}" for edge in summary["bounds_m"] or []]
     for key, value in summary.items():
         print(f"{key:<16}{', '.join(value) if isinstance(value, list) else value}")
 
 
-def open_project(arguments: Namespace) -> "Project":
-    from engine.project.project import Project
+def open_labeler(arguments: Namespace) -> "Labeler":
+    from engine.labeler import Labeler
 
-    return Project(arguments.project)
+    return Labeler(arguments.project, getattr(arguments, "author", None))
 
 
 def georeference(arguments: Namespace) -> "Georeference | None":

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from engine.cli import data_commands as data
 from engine.cli import model_commands as model
 from engine.cli import options
+from engine.cli import work_commands as work
 from engine.cli.terminal import TerminalProgress, say
 from engine.errors import LabelerError, describe
 from engine.formats.labels.registry import IMPORT_FORMATS
@@ -67,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
         return sub.add_argument
 
     _data_commands(command)
+    _work_commands(command)
     _model_commands(command)
     return parser
 
@@ -85,18 +87,47 @@ def _data_commands(command: Callable[..., options.Add]) -> None:
     add("--tile-size", type=float, metavar="METRES", help="for a new project (default: 32)")
     options.crs(add)
 
-    add = command("import-labels", data.import_labels, "add boxes and their classes")
-    add("paths", type=Path, nargs="*", metavar="FILE", help="or a folder of label files")
-    add("--format", type=str.lower, choices=IMPORT_FORMATS, help="default: by the content")
-    add("--complete", action="store_true", help="every object is boxed: mark the tiles done")
-    add("--within", type=Path, nargs="+", default=[], metavar="CLOUD", help="limits --complete")
-    add("--hold-out", type=float, default=0.0, metavar="SHARE", help="of those, as check tiles")
-    add("--undo", action="store_true", help="take back the latest import of labels")
-
     options.output(command("export", data.export, "write the labels"))
     options.json(command("info", data.info, "describe a project"))
 
-    add = command("backups", data.backups, "list the backups of the labels, or restore one")
+
+def _work_commands(command: Callable[..., options.Add]) -> None:
+    add = command("import-labels", work.import_labels, "add or update boxes and their classes")
+    add("paths", type=Path, nargs="*", metavar="FILE", help="or a folder of label files")
+    add("--format", type=str.lower, choices=IMPORT_FORMATS, help="default: by the content")
+    add("--layer", metavar="NAME", help="the layer to read, of several")
+    add("--class-field", metavar="NAME", help="the field or column that holds the class")
+    add("--class", dest="class_name", metavar="NAME", help="one class for every box")
+    add("--complete", action="store_true", help="every object is boxed: mark the tiles done")
+    add("--tiles", type=int, nargs="+", metavar="ID", help="only these tiles are complete")
+    add("--within", type=Path, nargs="+", metavar="CLOUD", help="only these clouds are")
+    add("--classes", nargs="+", metavar="NAME", help="only these classes are")
+    add("--hold-out", type=float, default=0.0, metavar="SHARE", help="of those, as check tiles")
+    add("--undo", action="store_true", help="take back the latest import of labels")
+    options.author(add)
+
+    add = command("queue", work.queue, "list the open tiles in order")
+    options.scoring(add, STRATEGIES)
+    add("--find", dest="find_class", metavar="CLASS", help="by the chance of holding one")
+    add("--keep", action="store_true", help="make this order the project's")
+    options.json(add)
+
+    add = command("check", work.check, "list the check tiles, or draw more")
+    add("--draw", type=int, metavar="N", help="draw this many, and list those")
+    add("--seed", type=int, metavar="N", help="default: another draw each time")
+    options.author(add)
+    options.json(add)
+
+    add = command("classes", work.classes, "list the classes and their profiles, or change one")
+    add("name", nargs="?", metavar="NAME", help="the class to change")
+    add("--add", action="store_true", help="add it")
+    add("--rename", metavar="NAME")
+    add("--merge-into", metavar="NAME", help="give its labels to that class, and remove it")
+    add("--heading", choices=work.HEADINGS, help="whether its boxes turn (default: auto)")
+    add("--stands-on", choices=("ground", "structure", work.AUTO), help="default: auto")
+    options.json(add)
+
+    add = command("backups", work.backups, "list the backups of the labels, or restore one")
     add("--restore", type=int, metavar="N", help="put the labels back as they were in this one")
     options.json(add)
 
@@ -110,6 +141,12 @@ def _model_commands(command: Callable[..., options.Add]) -> None:
     add("--no-starter", dest="starter", action="store_false", help="nor from the starter weights")
     add("--resume", action="store_true", help="don't train: score the tiles that have no score")
     add("--backbone", choices=BACKBONES, help=f"default: {BACKBONES[0]}")
+    add(
+        "--check-tiles",
+        dest="draws_checks",
+        action=argparse.BooleanOptionalAction,
+        help="draw one tile in ten to measure accuracy (default: yes)",
+    )
     options.seed(add)
     options.sampling(add, Sampling())
     options.scoring(add, STRATEGIES)
@@ -117,12 +154,6 @@ def _model_commands(command: Callable[..., options.Add]) -> None:
 
     add = command("rounds", model.rounds, "list the rounds, or go back to one")
     add("--restore", type=int, metavar="N", help="use this round's model, and score with it")
-    options.json(add)
-
-    add = command("queue", model.queue, "list the open tiles in order")
-    options.scoring(add, STRATEGIES)
-    add("--find", dest="find_class", metavar="CLASS", help="by the chance of holding one")
-    add("--keep", action="store_true", help="make this order the project's")
     options.json(add)
 
     add = command("detect", model.detect, "write the current model's boxes")

@@ -3,49 +3,48 @@
 import json
 from argparse import Namespace
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
 
-from engine.cli.data_commands import finish, georeference, open_project
-from engine.cli.options import detecting_from, overridden
-from engine.cli.terminal import print_rows, say
+from engine.cli.data_commands import finish, georeference, open_labeler
+from engine.cli.options import detecting_from, overridden, scoring_from
+from engine.cli.terminal import print_rows
 from engine.cluster import workers_at
-from engine.errors import LabelerError
 from engine.progress import counted
 from engine.settings import Sampling, Training
 from engine.uncertainty.options import METRICS, Scoring
 
-if TYPE_CHECKING:
-    from engine.project.project import Project
-
 
 def train(arguments: Namespace) -> None:
-    from engine.rounds import resume_scoring, run_round, usable
+    from engine.rounds import usable
 
-    with open_project(arguments) as project, workers_at(arguments.scheduler) as workers:
+    with open_labeler(arguments) as labeler, workers_at(arguments.scheduler) as workers:
+        project = labeler.project
         if arguments.resume:
-            record = resume_scoring(project, arguments.progress, workers)
+            record = labeler.resume_scoring(arguments.progress, workers)
         else:
             before = project.settings()
-            sampling, scoring = overridden(before.sampling, arguments), _scoring(project, arguments)
+            sampling, scoring = (
+                overridden(before.sampling, arguments),
+                scoring_from(project, arguments),
+            )
             settings, notes = usable(
                 overridden(replace(before, sampling=sampling, scoring=scoring), arguments)
             )
             finish(arguments, *notes)
             training = overridden(Training(), arguments)
-            record = run_round(project, training, arguments.progress, workers, settings)
+            record = labeler.train(training, settings, arguments.progress, workers)
         finish(
             arguments, record, f"Scored {counted(project.summary()['tiles_scored'], 'open tile')}."
         )
 
 
 def rounds(arguments: Namespace) -> None:
-    with open_project(arguments) as project:
-        if arguments.restore is not None:
-            from engine.rounds import restore_round
+    from engine.project.round_records import Trend
 
-            restore_round(project, arguments.restore, arguments.progress)
+    with open_labeler(arguments) as labeler:
+        if arguments.restore is not None:
+            labeler.restore_round(arguments.restore, arguments.progress)
             finish(arguments, f"The model of round {arguments.restore} is in use.")
-        current, records = project.current_round(), project.rounds()
+        current, records = labeler.project.current_round(), labeler.project.rounds()
     rows = []
     for record in records:
         row = {"round": record.id, "in_use": record == current, "finished": record.finished}
@@ -54,42 +53,11 @@ def rounds(arguments: Namespace) -> None:
         if arguments.json:
             row |= {"device": record.device, "settings": record.training | record.settings}
             row |= {f"check_{name}": value for name, value in asdict(record.accuracy).items()}
+            row["check_levelled"] = record.accuracy.trend is Trend.LEVELLED
         else:
             row["check_tiles"] = str(record.accuracy)
         rows.append(row)
     print_rows(rows, arguments.json)
-
-
-def queue(arguments: Namespace) -> None:
-    from engine.selection.queue import queue as ordered
-    from engine.selection.queue import reason
-    from engine.selection.ranking import change_scoring, rank
-
-    with open_project(arguments) as project:
-        scoring = _scoring(project, arguments)
-        if arguments.keep:
-            change_scoring(project, scoring)
-        with project.db.transaction(write=False):
-            tiles, names = project.tiles(), project.scene_names()
-            if scoring != project.settings().scoring:
-                scores = rank(project, scoring).scores
-                tiles = [tile.scored(*scores.get(tile.id, (None, ""))) for tile in tiles]
-        rows = [
-            {
-                "tile": tile.id,
-                "score": tile.score or 0.0,
-                "scored": tile.score is not None,
-                "reason": reason(tile),
-                "scene": names[tile.scene],
-                "x_m": (tile.cell[0] + 0.5) * project.tile_size,
-                "y_m": (tile.cell[1] + 0.5) * project.tile_size,
-                "points": tile.points,
-            }
-            for tile in ordered(tiles)
-        ]
-    print_rows(rows, arguments.json)
-    if not rows:
-        say("No tile is open.")
 
 
 def detect(arguments: Namespace) -> None:
@@ -98,7 +66,8 @@ def detect(arguments: Namespace) -> None:
     from engine.project.results import require_model
 
     target = check_target(arguments.output, arguments.format, arguments.force)
-    with open_project(arguments) as project, workers_at(arguments.scheduler) as workers:
+    with open_labeler(arguments) as labeler, workers_at(arguments.scheduler) as workers:
+        project = labeler.project
         detecting, crs = (
             detecting_from(arguments, require_model(project).sampling),
             georeference(arguments),
@@ -114,7 +83,8 @@ def evaluate(arguments: Namespace) -> None:
     from engine.evaluation.report import as_tables, ground_of
     from engine.project.results import require_model
 
-    with open_project(arguments) as project, workers_at(arguments.scheduler) as workers:
+    with open_labeler(arguments) as labeler, workers_at(arguments.scheduler) as workers:
+        project = labeler.project
         detecting = detecting_from(arguments, require_model(project).sampling)
         result = detection.evaluate(project, detecting, arguments.progress, workers)
     finish(arguments, ground_of(result))
@@ -165,17 +135,3 @@ def score(arguments: Namespace) -> None:
     )
     order = np.argsort(-scores, kind="stable")
     print_rows([{"tile": tiles[i], "score": float(scores[i])} for i in order], arguments.json)
-
-
-def _scoring(project: "Project", arguments: Namespace) -> Scoring:
-    """The project's, with the options that were given. A metric ends a search for a class."""
-    scoring = overridden(project.settings().scoring, arguments)
-    if wanted := getattr(arguments, "find_class", None):
-        from engine.formats.table import folded
-
-        known = {folded(item.name): key for key, item in project.classes().items()}
-        record = project.current_round()
-        if not record or known.get(folded(wanted)) not in record.class_ids:
-            raise LabelerError(f"{project.folder}: no model has learned a class called {wanted}.")
-        return replace(scoring, find=known[folded(wanted)])
-    return replace(scoring, find=None) if arguments.metric else scoring

@@ -4,11 +4,15 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from engine.errors import LabelerError
 from engine.formats.labels.registry import EXPORT_FORMATS
 from engine.settings import MERGINGS, SOURCES, Detecting, Sampling
-from engine.uncertainty.options import AGGREGATES, MATCHINGS
+from engine.uncertainty.options import AGGREGATES, MATCHINGS, Scoring
+
+if TYPE_CHECKING:
+    from engine.project.project import Project
 
 Add = Callable[..., Any]
 Chosen = TypeVar("Chosen")
@@ -49,6 +53,10 @@ def seed(add: Add) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
 
 
+def author(add: Add) -> None:
+    add("--author", metavar="NAME", help="default: the name in your preferences, if any")
+
+
 def scheduler(add: Add) -> None:
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster that shares this storage")
 
@@ -65,3 +73,17 @@ def crs(add: Add) -> None:
 
 def json(add: Add) -> None:
     add("--json", action="store_true", help="print JSON")
+
+
+def scoring_from(project: "Project", arguments: Namespace) -> Scoring:
+    """The project's, with the options that were given. A metric ends a search for a class."""
+    scoring = overridden(project.settings().scoring, arguments)
+    if wanted := getattr(arguments, "find_class", None):
+        from engine.formats.table import folded
+
+        known = {folded(item.name): key for key, item in project.classes().items()}
+        record = project.current_round()
+        if not record or known.get(folded(wanted)) not in record.class_ids:
+            raise LabelerError(f"{project.folder}: no model has learned a class called {wanted}.")
+        return replace(scoring, find=known[folded(wanted)])
+    return replace(scoring, find=None) if arguments.metric else scoring

@@ -12,7 +12,6 @@ from engine.detector.spec import Spec
 
 CHANNELS = 32
 GRID_MULTIPLE = 8  # the coarsest scale; a grid's sides are multiples of it
-CONTEXT_CELLS = 32  # how far the network looks to either side, in effect
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:

@@ -13,6 +13,7 @@ from engine.detector.examples import UNSURE, Examples
 from engine.detector.pasting import cut_out, paste, vary
 from engine.detector.spec import Spec, Symmetry
 from engine.geometry.box import reach
+from engine.geometry.profile import Support
 from engine.survey.appearance import APPEARANCE
 from engine.survey.scene import Area, Scene
 from engine.survey.store import Cell
@@ -24,7 +25,6 @@ UNRECORDED_SHARE = 0.12
 CLUTTER_TRIES = 24
 PASTED_OBJECTS = 6
 CACHED_POINTS = 25_000_000
-UNFINISHED = -1
 QUARTER_TURN_SHARE = 0.25  # of crops, when no class has a heading: only these keep a box exact
 
 
@@ -34,7 +34,7 @@ class Crop(NamedTuple):
     points: np.ndarray
     boxes: np.ndarray
     classes: np.ndarray
-    known: np.ndarray  # at each anchor position, the classes that it is done for, or UNFINISHED
+    known: np.ndarray  # (x, y, classes): whether each anchor position is done for each class
 
 
 class CropSampler:
@@ -44,7 +44,11 @@ class CropSampler:
         self.done = list(examples.done)
         sizes = np.array([self._point_count(*tile) for tile in self.done])
         # A sliver of a tile needs fewer visits than a full one.
-        self.tile_odds = np.cumsum(np.minimum(sizes, np.median(sizes)))
+        visits, done_for = np.minimum(sizes, np.median(sizes)), np.array([*examples.done.values()])
+        # Each class gets an equal share, though one may be done everywhere and another in a corner.
+        shares = done_for @ (1 / (visits @ done_for).clip(min=1))
+        self.tile_odds = np.cumsum(visits * (shares if shares.any() else 1))
+        self.nothing_known = np.zeros(len(examples.profiles), bool)
         self.objects = np.flatnonzero(examples.classes != UNSURE)
         # Each class gets an equal share, however few its labels.
         counts = np.bincount(examples.classes[self.objects])
@@ -87,13 +91,13 @@ class CropSampler:
         """Sets a labelled object down on free ground, so that it isn't known by its setting."""
         index = self.objects[self._draw(self.object_odds)]
         kind = self.examples.classes[index]
-        if self.unturned[kind]:
+        if self.unturned[kind] or self.examples.profiles[kind].stands_on is not Support.GROUND:
             return crop
         cutout, box = vary(self.cutouts(index), self.examples.boxes[index], self.rng)
         box[:2], box[6] = self.rng.uniform(0.2, 0.8, 2) * self.side, self.rng.uniform(0, math.tau)
         gaps = np.hypot(*(crop.boxes[:, :2] - box[:2]).T) - reach(crop.boxes) - reach(box)
         i, j = (box[:2] / (STRIDE * self.spec.cell)).astype(int)
-        if crop.known[i, j] <= kind or (gaps < 0).any():
+        if not crop.known[i, j, kind] or (gaps < 0).any():
             return crop
         points = paste(crop.points, cutout, box, self.rng.uniform(0.2, 1.3))
         if len(points) == 0:
@@ -139,7 +143,7 @@ class CropSampler:
         west, south = columns.min(), rows.min()
         table = [
             [
-                self.examples.done.get((scene.id, (c, r)), UNFINISHED)
+                self.examples.done.get((scene.id, (c, r)), self.nothing_known)
                 for r in range(south, rows.max() + 1)
             ]
             for c in range(west, columns.max() + 1)

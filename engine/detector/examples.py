@@ -1,10 +1,11 @@
 """What the detector learns from: a snapshot of the finished ground and the boxes on it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from engine.geometry.profile import Profile
 from engine.survey.scene import Area, Patch, Scene
 from engine.survey.store import Cell
 
@@ -14,9 +15,9 @@ UNSURE = -1
 @dataclass(frozen=True)
 class Examples:
     scenes: Mapping[int, Scene]
-    # For each done tile, by scene and cell: how many of the classes, in order, it was done for.
-    done: Mapping[tuple[int, Cell], int]
-    class_count: int
+    # For each finished tile, by scene and cell: whether it is done for each class.
+    done: Mapping[tuple[int, Cell], np.ndarray]
+    profiles: Sequence[Profile]  # one for each class
     boxes: np.ndarray  # (n, 7), with z above the ground
     classes: np.ndarray  # (n,); UNSURE for a box that is neither object nor background
     box_scenes: np.ndarray  # (n,)

@@ -9,19 +9,19 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from engine.detector.backbone import CONTEXT_CELLS, GRID_MULTIPLE
+from engine.detector.backbone import GRID_MULTIPLE
 from engine.detector.coder import STRIDE
 from engine.detector.device import place, reporting_memory
 from engine.detector.evidence import Evidence
 from engine.detector.looks import NEIGHBOURS, Look, look_at
 from engine.detector.network import Detector
 from engine.detector.weights import load_model
-from engine.geometry.overlap import nms
+from engine.geometry.overlap import SAME_OBJECT_IOU, nms
 from engine.settings import Detecting, Sampling
-from engine.survey.blocks import RIM, Block, Place
+from engine.survey.blocks import CONTEXT_CELLS, RIM, Block, Place
 from engine.survey.scene import Area, Scene
 from engine.uncertainty.detections import Detections
-from engine.uncertainty.merging import SAME_OBJECT_IOU, Merged, merge, merge_by_anchor
+from engine.uncertainty.merging import Merged, merge, merge_by_anchor
 
 MAX_BACKGROUND = 0.7
 FAINTEST = 0.02  # a pass keeps boxes below the cut, since they count towards the mean score

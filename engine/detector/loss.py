@@ -32,10 +32,10 @@ def detection_loss(model: Detector, features: Tensor, targets: Targets) -> Tenso
     rows = features.index_select(0, chosen // anchors)
     log_p = model.logits(rows, chosen % anchors).log_softmax(dim=1)
 
-    # A tile says nothing of classes newer than itself, so there they count with the background.
-    known = tensor(targets.known, torch.long).flatten()[chosen // anchors]
-    known[: len(positives)] = classes
-    absent = torch.arange(classes + 1, device=model.device) < known[:, None]
+    # A tile says nothing of the classes that it isn't done for, so they count as background.
+    known = tensor(targets.known, torch.bool).view(-1, classes)[chosen // anchors]
+    known[: len(positives)] = True
+    absent = functional.pad(known, (0, 1))
     log_nothing = log_p.masked_fill(absent, -torch.inf).logsumexp(dim=1)
 
     codes, true_codes = (

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from engine.detector.examples import UNSURE, Examples
+from engine.geometry.profile import Profile
 from engine.settings import Settings
 
 SLICES = 8
@@ -60,12 +61,12 @@ class Spec:
 
 
 def spec_for(examples: Examples, settings: Settings) -> Spec:
-    """Each class's median box is an anchor, unless a commoner class's is like enough."""
+    """Each class's usual box is an anchor, unless a commoner class's is like enough."""
     anchors: list[Anchor] = []
-    class_anchors = [0] * examples.class_count
+    class_anchors = [0] * len(examples.profiles)
     counts = np.bincount(examples.classes[examples.classes != UNSURE])
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-    medians = [_median_anchor(examples.of_class(index)) for index in commonest]
+    medians = [_anchor(examples.profiles[index]) for index in commonest]
     for index, own in zip(commonest, medians, strict=True):
         likeness = [footprint_likeness(own, anchor) for anchor in anchors]
         if max(likeness, default=0) < SHARED_ANCHOR_IOU:
@@ -95,12 +96,10 @@ def spec_for(examples: Examples, settings: Settings) -> Spec:
     )
 
 
-def _median_anchor(boxes: np.ndarray) -> Anchor:
-    length = float(np.median(boxes[:, 3:5].max(axis=1)))
-    width = float(np.median(boxes[:, 3:5].min(axis=1)))
-    height = float(np.median(boxes[:, 5]))
-    # Cars in a street that runs east are all along the axes too, but they are long.
-    if length < 1.6 * width and np.mean(np.abs(np.sin(2 * boxes[:, 6])) < 0.002) > 0.8:
+def _anchor(profile: Profile) -> Anchor:
+    assert profile.size  # since the class has examples
+    length, width, height = profile.size
+    if not profile.has_heading:
         side = (length * width) ** 0.5
         return Anchor(side, side, height, Symmetry.UNTURNED)
     return Anchor(

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from engine.detector.coder import STRIDE, anchor_positions, encode
-from engine.detector.crops import UNFINISHED, Crop
+from engine.detector.crops import Crop
 from engine.detector.examples import UNSURE
 from engine.detector.spec import Spec
 
@@ -19,7 +19,7 @@ MIN_QUALITY = 0.1
 class Targets(NamedTuple):
     """Anchors are numbered through (samples, x, y, anchors)."""
 
-    known: np.ndarray  # (samples, x, y): the classes that a position is known to be free of
+    known: np.ndarray  # (samples, x, y, classes): whether a position is done for a class
     taught: np.ndarray  # (samples, x, y): whether it teaches background at all
     positives: np.ndarray  # the anchors that belong to a box, and for each of them:
     classes: np.ndarray
@@ -35,8 +35,8 @@ def assign(crops: Sequence[Crop], spec: Spec) -> Targets:
     samples = np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops])
     box_anchors = np.array([*spec.class_anchors, UNSURE])[classes]
 
-    taught = (known != UNFINISHED) & (known > 0)
-    quality = np.zeros((*known.shape, len(spec.anchors)), np.float32)
+    taught = np.asarray(known.any(axis=-1))
+    quality = np.zeros((*taught.shape, len(spec.anchors)), np.float32)
     owners = np.zeros(quality.shape, np.int64)
     _paint(boxes, samples, box_anchors, STRIDE * spec.cell, quality, owners, taught)
 

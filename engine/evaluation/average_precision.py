@@ -7,6 +7,7 @@ import numpy as np
 from engine.geometry.overlap import overlaps
 from engine.uncertainty.merging import Merged
 
+MATCH_IOU = 0.5
 DOUBTFUL_OVERLAP = 0.1
 
 
@@ -45,7 +46,9 @@ class Verdicts(NamedTuple):
         return sum(values) / len(values) if values else np.nan
 
 
-def judge(truth: Truth, found: Merged, threshold: float = 0.5, from_top: bool = False) -> Verdicts:
+def judge(
+    truth: Truth, found: Merged, threshold: float = MATCH_IOU, from_top: bool = False
+) -> Verdicts:
     span = max(truth.classes.max(initial=0), found.classes.max(initial=0)) + 1
     groups = found.groups * span + found.classes, truth.groups * span + truth.classes
     pairs = overlaps(found.boxes, truth.boxes, from_top=from_top, groups=groups)

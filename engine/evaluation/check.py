@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.evaluation.average_precision import judge
 from engine.evaluation.trial import Trial
-from engine.project.records import Accuracy, Round
+from engine.project.round_records import LEAST_LEARNED, Accuracy, Round, Trend
 
 MIN_BOXES = 20
 MIN_OCCUPIED_TILES = 5
@@ -26,19 +26,39 @@ def baseline_round(rounds: Sequence[Round], labels: int) -> Round | None:
     return next((record for record in rounds[::-1] if record.labels * GROWTH <= labels), None)
 
 
+def mean_ap50(trial: Trial) -> tuple[float, float]:
+    """In 3D, and from the top."""
+    in_3d, from_top = (
+        judge(trial.truth, trial.found, from_top=top).mean(trial.truth) for top in (False, True)
+    )
+    return in_3d, from_top
+
+
 def check_accuracy(trial: Trial, tiles: int, earlier: Trial | None) -> Accuracy:
     """`earlier` is the baseline round's trial on the same tiles."""
     if not trial.boxes:
         return Accuracy(tiles)
-    in_3d, from_top = (
-        judge(trial.truth, trial.found, from_top=top).mean(trial.truth) for top in (False, True)
-    )
+    in_3d, from_top = mean_ap50(trial)
     if not can_tell(trial):
         return Accuracy(tiles, trial.boxes, in_3d, from_top)
     now = _resampled(trial, tiles)
     low, high = np.nanquantile(now, INTERVAL).tolist()
-    gain = np.nanquantile(now - _resampled(earlier, tiles), INTERVAL[1]) if earlier else np.inf
-    return Accuracy(tiles, trial.boxes, in_3d, from_top, low, high, bool(gain < WORTHWHILE_GAIN))
+    gains = now - _resampled(earlier, tiles) if earlier else None
+    return Accuracy(tiles, trial.boxes, in_3d, from_top, low, high, _trend(in_3d, gains))
+
+
+def _trend(ap50: float, gains: np.ndarray | None) -> Trend:
+    """`gains` are over the baseline round, one for each resampling."""
+    likely, at_best = (
+        (np.inf, np.inf) if gains is None else np.nanquantile(gains, (0.5, INTERVAL[1]))
+    )
+    if likely < -WORTHWHILE_GAIN and at_best < 0:
+        return Trend.WORSE
+    if ap50 < LEAST_LEARNED:
+        return Trend.NOT_LEARNED
+    if likely >= -WORTHWHILE_GAIN and at_best < WORTHWHILE_GAIN:
+        return Trend.LEVELLED
+    return Trend.UNKNOWN
 
 
 def _resampled(trial: Trial, tiles: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.geometry.box import MAX_SIDE, MIN_SIDE, Box, align, wrap
+from engine.geometry.profile import CLEARANCE, Profile
 
 GROUND_CLUTTER = 0.3
 CANOPY_GAP = 0.4
@@ -59,20 +60,30 @@ def object_height(heights: np.ndarray, usual: float | None) -> float:
     return float(next(layer for layer in layers if len(layer) >= fair_share)[-1])
 
 
-def fit_box(nearby: NearbyPoints, aim: Aim, earlier: np.ndarray, taken: np.ndarray) -> Box | None:
+def support_level(heights: np.ndarray) -> float:
+    """The roof or deck among these heights: the lowest raised level that many of them share."""
+    raised = np.sort(heights[heights > CLEARANCE])
+    if len(raised) < 0.25 * len(heights) or len(raised) == 0:
+        return 0.0
+    level = np.searchsorted(raised, raised + GROUND_CLUTTER) - np.arange(len(raised))
+    start = int(np.argmax(level >= level.max() / 2))
+    return float(np.median(raised[start : start + level[start]]))
+
+
+def fit_box(nearby: NearbyPoints, aim: Aim, profile: Profile, taken: np.ndarray) -> Box | None:
     """A box standing on z = 0, or None if nothing stands there.
 
-    `earlier` are boxes of the same class. Points in the `taken` boxes belong to other objects.
+    Points in the `taken` boxes belong to other objects.
     """
     offsets = nearby.points - np.array([*aim.spot[:2], 0])
     distances = np.hypot(offsets[:, 0], offsets[:, 1])
-    usual = np.median(-np.sort(-earlier[:, 3:5]), axis=0) if len(earlier) else None
+    usual = np.array(profile.size[:2]) if profile.size else None
     under = offsets[
         distances < max(2.5 * nearby.spacing, 1 if usual is None else 0.45 * usual[1]), 2
     ]
     if usual is None and np.count_nonzero(under > GROUND_CLUTTER) < 2:
         return None
-    height = object_height(under, float(np.median(earlier[:, 5])) if len(earlier) else None)
+    height = object_height(under, profile.size and profile.size.height)
     sizes = np.multiply(GUESSED_SHAPE, min(height, 3.0)) if usual is None else usual
     reach = aim.radius or max(1.1 * sizes[0], 0.5 * height)
 
@@ -86,23 +97,18 @@ def fit_box(nearby: NearbyPoints, aim: Aim, earlier: np.ndarray, taken: np.ndarr
 
     size_weight = GUESS_WEIGHT if usual is None else SIZE_WEIGHT
     search = _Search(xy, 2.0 * part_of - 1, nearby.spacing, reach, sizes, size_weight, aim.heading)
-    if aim.yaw is not None or _are_unturned(earlier, sizes):
+    if aim.yaw is not None or not profile.has_heading:
         box = search.best(np.array([aim.yaw or 0.0]))
     else:
         box = search.best(search.best(YAWS).yaw + FINE_YAWS)
-        box = Box(*align(np.array(box), box.yaw + np.pi / 2 * (box.dy > box.dx)).tolist())
+        box = Box(*align(np.array(box), box.yaw + (np.pi / 2 if box.dy > box.dx else 0)).tolist())
     tops = near[part_of & box._replace(dx=0.8 * box.dx, dy=0.7 * box.dy).covers(xy), 2]
     height = float(np.quantile(tops, 0.98)) if len(tops) > 2 else height
-    backwards = aim.heading is not None and math.cos(box.yaw - aim.heading) < 0
+    heading = aim.heading if profile.has_heading else None
+    backwards = heading is not None and math.cos(box.yaw - heading) < 0
     (x, y), skirt = (aim.spot[:2] + box[:2]).tolist(), SKIRT * min(box.dx, box.dy)
-    yaw = float(wrap(box.yaw + math.pi * backwards))
+    yaw = float(wrap(box.yaw + math.pi if backwards else box.yaw))
     return Box(x, y, height / 2, box.dx + skirt, box.dy + skirt, height, yaw)
-
-
-def _are_unturned(earlier: np.ndarray, sizes: np.ndarray) -> bool:
-    """Nearly square objects that were all boxed along the axes, such as tree crowns."""
-    along_axes = len(earlier) > 2 and not np.sin(2 * earlier[:, 6]).round(3).any()
-    return along_axes and sizes[0] < 1.6 * sizes[1]
 
 
 class _Search(NamedTuple):

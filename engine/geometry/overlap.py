@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import ArrayLike
 from scipy.spatial import cKDTree
 
 from engine.errors import LabelerError
 from engine.geometry.box import reach
 
 MAX_PAIRS = 20_000_000
+# In 3D. Boxes of two classes must agree better, since a car may stand under a tree.
+SAME_CLASS_IOU, SAME_OBJECT_IOU = 0.15, 0.3
 
 
 class Overlaps(NamedTuple):
@@ -23,6 +26,11 @@ class Overlaps(NamedTuple):
 
     def where(self, chosen: np.ndarray) -> "Overlaps":
         return Overlaps(self.a[chosen], self.b[chosen], self.iou[chosen])
+
+
+def same_object(iou: ArrayLike, same_class: ArrayLike) -> np.ndarray:
+    """Whether two boxes with this 3D IoU are taken to be of one object."""
+    return np.asarray(iou) >= np.where(same_class, SAME_CLASS_IOU, SAME_OBJECT_IOU)
 
 
 def overlaps(

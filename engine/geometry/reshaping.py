@@ -3,15 +3,16 @@
 import numpy as np
 
 from engine.geometry.box import MAX_SIDE, MIN_SIDE, Box, rotate
+from engine.geometry.profile import Size
 
 DEFAULT_ASPECT = 0.43
 
 
-def box_along(back: np.ndarray, front: np.ndarray, earlier: np.ndarray) -> Box:
-    """A footprint from `back` to `front`, in the proportions of the class's `earlier` boxes."""
+def box_along(back: np.ndarray, front: np.ndarray, size: Size | None) -> Box:
+    """A footprint from `back` to `front`, in the proportions of the class's usual size."""
     run = front[:2] - back[:2]
     length = np.hypot(*run)
-    aspect = np.median(earlier[:, 4] / earlier[:, 3]) if len(earlier) else DEFAULT_ASPECT
+    aspect = size.width / size.length if size else DEFAULT_ASPECT
     x, y = ((back[:2] + front[:2]) / 2).tolist()
     dx, dy = np.clip([length, length * aspect], MIN_SIDE, MAX_SIDE).tolist()
     return Box(x, y, 0.0, dx, dy, 1.0, float(np.arctan2(run[1], run[0])))

@@ -1,14 +1,17 @@
-"""Copies of the analyst's work, made before each round and each migration."""
+"""Copies of the analyst's work, made before each round, restore and migration."""
 
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import LabelerError
-from engine.project.database import BACKUP_FOLDER, BACKUP_NAME, Database
-from engine.project.edits import Edit
 from engine.project.project import Project
-from engine.project.records import Label, ObjectClass, Proposal, Record, TileMark, select
+from engine.project.records import KINDS, CheckTile, Edit, Label, ObjectClass, Record
+from engine.project.tables import backup_files
+from engine.project.tables.format1 import Format1
+from engine.project.tables.work import WorkTables
 
 KEPT = 30
 
@@ -19,50 +22,73 @@ class Backup(NamedTuple):
     labels: int
 
 
-def back_up(project: Project) -> None:
-    project.db.copy_work()
-    for path in _paths(project)[KEPT:]:
-        path.unlink()
-
-
 def backups(project: Project) -> list[Backup]:
     """Newest first, without any that can't be read."""
     found = []
-    for path in _paths(project):
-        try:
-            made = datetime.strptime(path.name, BACKUP_NAME).replace(tzinfo=UTC)
-            with Database.of_backup(path) as copy:
-                found.append(Backup(path, made, copy.value("SELECT count(*) FROM labels")))
-        except (LabelerError, ValueError):
-            continue
+    for path in backup_files.backup_paths(project.folder):
+        with suppress(LabelerError, ValueError), backup_files.open_backup(path) as copy:
+            found.append(Backup(path, backup_files.made_at(path), backup_files.label_count(copy)))
     return found
 
 
-def restore(project: Project, backup: Backup) -> list[Edit]:
-    """The edits that put the labels back as they were. What they replace is backed up too."""
-    kinds: tuple[type[Record], ...] = ObjectClass, Label, Proposal, TileMark
-    with Database.of_backup(backup.path) as copy:
-        then = {kind: set(select(copy, kind)) for kind in kinds}
-        points = dict(copy.rows("SELECT id, points FROM tiles"))
-    back_up(project)
-    now = {kind: set(project.select(kind)) for kind in kinds}
-    # A class may come back under a name that another has now, so the old ones all go first.
-    if then[ObjectClass] != now[ObjectClass]:
-        now_gone, back = now, then
-    else:
-        now_gone = {kind: now[kind] - then[kind] for kind in kinds}
-        back = {kind: then[kind] - now[kind] for kind in kinds}
-    change = [Edit(item, None) for kind in kinds[2::-1] for item in now_gone[kind]]
-    change += [Edit(None, item) for kind in kinds[:3] for item in back[kind]]
+@contextmanager
+def before_round(project: Project) -> Iterator[Callable[[], None]]:
+    """Copies the work now. It counts, and an old one goes, only if the function given is called."""
+    partial, name = backup_files.write_backup(project.db, "round.partial")
 
-    marks = {mark.id: mark for mark in then[TileMark]}
-    for tile in project.tiles():
-        # A tile that has gained points since was never finished as it is now.
-        mark = marks[tile.id] if points.get(tile.id) == tile.points else tile.mark.reopened()
-        if mark != tile.mark:
-            change.append(Edit(tile.mark, mark))
-    return change
+    def keep() -> None:
+        partial.replace(name)
+        _prune(project)
+
+    try:
+        yield keep
+    finally:
+        partial.unlink(missing_ok=True)
 
 
-def _paths(project: Project) -> list[Path]:
-    return sorted((project.folder / BACKUP_FOLDER).glob("labels-*.sqlite"), reverse=True)
+@contextmanager
+def before_restore(project: Project) -> Iterator[None]:
+    """The copy counts at once, since it may soon be the only one. No old one goes until success."""
+    partial, name = backup_files.write_backup(project.db, "restore.partial")
+    partial.replace(name)
+    try:
+        yield
+    except LabelerError:
+        name.unlink()
+        raise
+    _prune(project)
+
+
+def restoring(project: Project, backup: Backup) -> list[Edit]:
+    """The edits that put the work back as it was.
+
+    Check tiles that were drawn since stay drawn, and one that a model has learned since is none.
+    """
+    now = [{record.id: record for record in project.work.all(kind)} for kind in KINDS]
+    then = _work_in(project, backup)
+    removed, written = list[Edit](), list[Edit]()
+    for kind, present, past in zip(KINDS, now, then, strict=True):
+        if kind is CheckTile:
+            past = {k: r for k, r in past.items() if not project.tile_tables.is_trained(k or 0)}
+        written += [Edit(present.get(key), record) for key, record in past.items()]
+        if kind is not CheckTile:
+            removed += [Edit(record, None) for key, record in present.items() if key not in past]
+    # A class can go only when its labels have gone, or have gone back to another class.
+    classes = [edit for edit in removed if isinstance(edit.before, ObjectClass)]
+    change = [*removed[len(classes) :], *written, *classes]
+    return [edit for edit in change if edit.before != edit.after]
+
+
+def _work_in(project: Project, backup: Backup) -> list[dict[int | None, Record]]:
+    with backup_files.open_backup(backup.path) as copy:
+        if backup_files.format_of(copy) == 1:
+            known = {label.id or 0: label.label_id for label in project.work.all(Label)}
+            work = Format1(copy, "", known).work()
+        else:
+            work = [WorkTables(copy).all(kind) for kind in KINDS]
+        return [{record.id: record for record in records} for records in work]
+
+
+def _prune(project: Project) -> None:
+    for path in backup_files.backup_paths(project.folder)[KEPT:]:
+        path.unlink(missing_ok=True)

@@ -8,16 +8,17 @@ from engine.formats.labels.records import ORIGIN_COLUMN, Batches, BoxRecord, col
 from engine.progress import SILENT, Progress
 from engine.project.export import Target, export_boxes
 from engine.project.project import Project
-from engine.project.records import Label, stream
+from engine.project.records import RECORD_COLUMNS, Label
 
 BATCH = 20_000
 
 
 def export_labels(project: Project, target: Target, progress: Progress = SILENT) -> int:
-    with project.db.transaction(write=False):
+    with project.transaction(write=False):
         total = sum(project.class_counts().values())
-        extras = (json.loads(text) for (text,) in project.db.stream("SELECT extra FROM labels"))
-        columns = columns_of(["ignore", ORIGIN_COLUMN], extras)
+        columns = columns_of(
+            ["ignore", ORIGIN_COLUMN, *RECORD_COLUMNS], project.work.extra_columns()
+        )
         colours = {item.name: item.colour for item in project.classes().values()}
         batches = _label_batches(project, lambda done: progress.advance("Writing", done / total))
         return export_boxes(project, batches, columns, colours, target, progress)
@@ -25,7 +26,7 @@ def export_labels(project: Project, target: Target, progress: Progress = SILENT)
 
 def _label_batches(project: Project, advance: Callable[[int], None]) -> Batches:
     scenes, classes, done = project.scene_names(), project.classes(), 0
-    for key, labels in groupby(stream(project.db, Label, "scene, id"), lambda label: label.scene):
+    for key, labels in groupby(project.work.labels_by_scene(), lambda label: label.scene):
         while batch := list(islice(labels, BATCH)):
             advance(done)
             done += len(batch)
@@ -35,7 +36,12 @@ def _label_batches(project: Project, advance: Callable[[int], None]) -> Batches:
                     label.box,
                     scenes[key],
                     label.doubtful,
-                    {**json.loads(label.extra), ORIGIN_COLUMN: label.origin},
+                    _cells(label),
                 )
                 for label in batch
             ]
+
+
+def _cells(label: Label) -> dict[str, str]:
+    own = zip(RECORD_COLUMNS, (label.label_id, label.author, label.time), strict=True)
+    return {**json.loads(label.extra), ORIGIN_COLUMN: label.origin, **dict(own)}

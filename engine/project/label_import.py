@@ -1,189 +1,221 @@
-"""Adds boxes from files to a project, as one change that can be undone."""
+"""Adds and updates labels from files, as one change that can be undone."""
 
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from random import Random
-
-import numpy as np
-from scipy.spatial import cKDTree
+from tempfile import TemporaryFile
+from typing import IO
 
 from engine.errors import LabelerError
 from engine.formats.clouds.readers import cloud_paths, open_cloud
-from engine.formats.labels.records import BoxRecord
 from engine.formats.table import folded
-from engine.progress import counted
-from engine.project import edits
-from engine.project.edits import Edit
-from engine.project.label_files import ReadOptions
-from engine.project.placing import Placed, PlacedBatch, place_records, read_and_place
+from engine.geometry.box import Box
+from engine.progress import Progress, counted
+from engine.project import class_edits, edits, import_log, tile_edits
+from engine.project.import_log import EDITS_AT_ONCE, ImportLog
+from engine.project.label_matching import Incoming, Matcher, id_in
+from engine.project.placing import PlacedBatch
+from engine.project.point_fits import PointFitter
 from engine.project.project import Project
-from engine.project.records import Label, Tile, TileMark, TileState
+from engine.project.records import ClassIds, Label, Tile, TileMark
 
-SAME_METRES = 0.006
 ASTRAY = (
     "left out {} lying on no cloud. Check the coordinates, or import those clouds and then "
     "the labels again."
 )
 TILTED = "stood {} upright, dropping roll and pitch."
+PASSED_OVER = "passed over {} with no geometry."
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Where, and for which classes, the files box every object. By default, all of them."""
+
+    tiles: Sequence[int] | None = None
+    within: Sequence[Path] | None = None  # only the tiles of these clouds
+    classes: Sequence[str] | None = None
+    classes_of_files: bool = False  # in place of `classes`, those that the files hold
+    hold_out: float = 0.0  # the share of the tiles that become check tiles
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.hold_out < 1:
+            raise LabelerError("The share to hold out must be at least 0 and below 1.")
 
 
 @dataclass
 class LabelImport:
-    change: list[Edit] = field(default_factory=list)
+    id: int | None = None  # by which it is undone; None if it changed nothing
+    added: int = 0
+    updated: int = 0
+    tiles: int | None = None  # marked done
+    classes: list[str] = field(default_factory=list)  # if they were done for some only
     warnings: list[str] = field(default_factory=list)
-    completed: bool = False
 
     def __str__(self) -> str:
-        labels, tiles = _tally(self.change)
-        marked = f" and marked {counted(tiles, 'tile')} done" if self.completed else ""
-        return f"Imported {counted(labels, 'label')}{marked}."
+        parts = [f"Imported {counted(self.added, 'label')}"]
+        if self.updated:
+            parts.append(f"updated {self.updated:,}")
+        if self.tiles is not None:
+            some = f" for {', '.join(self.classes)}" if self.classes else ""
+            parts.append(f"marked {counted(self.tiles, 'tile')} done{some}")
+        return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + "."
 
 
 def import_labels(
     project: Project,
-    paths: Sequence[Path],
-    complete: bool = False,
-    within: Sequence[Path] = (),
-    hold_out: float = 0.0,
-    format_name: str | None = None,
-    options: ReadOptions | None = None,
+    batches: Iterable[PlacedBatch],
+    completion: Completion | None,
+    author: str,
+    progress: Progress,
 ) -> LabelImport:
-    """Any bad row stops the whole import. `complete` marks tiles done, all or `within` clouds.
-
-    The share `hold_out` of those tiles become check tiles.
-    """
-    if not 0 <= hold_out < 1:
-        raise LabelerError("The share to hold out must be at least 0 and below 1.")
-    batches = list(read_and_place(project, paths, options or ReadOptions(format_name)))
-    tiles = _tiles_within(project, within) if within else None
-    return _add(project, batches, tiles, complete, hold_out)
-
-
-def add_labels(
-    project: Project,
-    files: Mapping[Path, Sequence[BoxRecord]],
-    tiles: Sequence[Tile] | None,
-    complete: bool,
-    hold_out: float = 0.0,
-) -> LabelImport:
-    batches = [b for path, r in files.items() for b in place_records(project, str(path), r)]
-    return _add(project, batches, tiles, complete, hold_out)
-
-
-def _add(
-    project: Project,
-    batches: Sequence[PlacedBatch],
-    tiles: Sequence[Tile] | None,
-    complete: bool,
-    hold_out: float,
-) -> LabelImport:
+    """Reads everything before it stores anything, so a bad row costs nothing."""
     if not project.scenes():
         raise LabelerError(f"{project.folder}: import point clouds before their labels.")
-    result, labels = LabelImport(completed=complete), []
-    placed: dict[Path, list[Placed]] = {}
-    astray = Counter[Path]()
-    for batch in batches:
-        placed.setdefault(batch.path, []).extend(batch.boxes)
-        astray[batch.path] += batch.astray
-    with project.db.transaction():
-        classes = {folded(item.name): key for key, item in project.classes().items()}
-        for path, boxes in placed.items():
-            for record, scene, box in boxes:
-                if (name := folded(record.class_name)) not in classes:
-                    result.change += _add_class(project, path, record)
-                    classes[name] = project.newest_class()
-                extra = json.dumps(record.extra)
-                labels.append(
-                    Label(None, scene, classes[name], box, record.doubtful, "imported", extra)
-                )
-        new = _unseen(labels, project.labels())
-        result.change += edits.apply(project, [Edit(None, label) for label in new])
-        if complete:
-            result.change += _finish(project, project.tiles() if tiles is None else tiles, hold_out)
-        if result.change:
-            insert = "INSERT INTO label_imports VALUES (NULL, ?)"
-            project.db.rows(insert, edits.to_json(result.change))
-
-    tilted = {path: sum(record.tilted for record, _, _ in placed[path]) for path in placed}
-    for counts, warning in ((astray, ASTRAY), (tilted, TILTED)):
-        if concerned := [path for path, count in counts.items() if count]:
-            others = f" and {counted(len(concerned) - 1, 'other file')}" * (len(concerned) > 1)
-            boxes_text = counted(sum(counts.values()), "box", "boxes")
-            result.warnings.append(f"{concerned[0]}{others}: {warning.format(boxes_text)}")
-    if repeats := len(labels) - len(new):
-        result.warnings.append(f"{counted(repeats, 'box', 'boxes')} already there.")
+    tiles, result = _chosen_tiles(project, completion) if completion else [], LabelImport()
+    with (
+        import_log.logged_import(project, author) as log,
+        TemporaryFile("w+", encoding="utf-8", dir=project.folder) as file,
+    ):
+        spool = _Spool(file, batches, progress)
+        class_ids = _add_classes(project, spool.class_names, log)
+        done_for = _chosen_classes(project, completion, frozenset(class_ids.values()))
+        matcher = Matcher(project, author, class_ids, spool.label_ids)
+        points = PointFitter(project, class_ids)
+        for rows in chain.from_iterable(map(points.with_boxes, spool.again())):
+            for edit in log.apply(matcher.edits_for(rows)):
+                result.added += edit.before is None
+                result.updated += edit.before is not None
+        if completion:
+            _finish(project, tiles, done_for, completion.hold_out, author, log)
+            result.tiles = log.tally[TileMark]
+            result.classes = [
+                k.name for key, k in project.classes().items() if key in (done_for or ())
+            ]
+    result.id, result.warnings = log.id if log.tally else None, spool.warnings()
+    if points.found_nothing:
+        result.warnings.append(f"found nothing to box at {counted(points.found_nothing, 'point')}.")
+    if matcher.repeats:
+        result.warnings.append(f"{counted(matcher.repeats, 'box', 'boxes')} already there.")
     return result
 
 
-def _unseen(labels: Sequence[Label], stored: Sequence[Label]) -> list[Label]:
-    """Those that repeat neither a stored label nor an earlier one, as far as files round."""
-    both = [*stored, *labels]
-    keys = np.array(
-        [(k.scene, k.class_id, *k.box[:6], math.cos(k.box.yaw), math.sin(k.box.yaw)) for k in both]
-    ).reshape(-1, 10)
-    distinct, firsts = np.unique(keys, axis=0, return_index=True)
-    twins = firsts[cKDTree(distinct).query_pairs(SAME_METRES, np.inf, output_type="ndarray")]
-    kept = np.setdiff1d(firsts, twins.max(axis=1))
-    return [both[index] for index in kept[kept >= len(stored)].tolist()]
-
-
-def _finish(project: Project, tiles: Sequence[Tile], hold_out: float) -> list[Edit]:
-    # Only open tiles can be held out: a model may already have learned from a done one.
-    unseen = [tile.id for tile in tiles if tile.state is TileState.OPEN]
-    held = set(Random(0).sample(unseen, math.ceil(hold_out * len(unseen))))
-    # Imported labels all train, so a check tile that was only waiting is one no longer.
-    held |= {tile.id for tile in tiles if tile.is_check and tile.state is TileState.DONE}
-    newest = project.newest_class()
-    marks = [Edit(t.mark, TileMark(t.id, TileState.DONE, newest, t.id in held)) for t in tiles]
-    return edits.apply(project, [mark for mark in marks if mark.before != mark.after])
-
-
-def undo_label_import(project: Project) -> str:
+def undo_label_import(project: Project, author: str) -> str:
     """Takes back the latest import, except for what the analyst has changed since."""
-    with project.db.transaction():
-        latest = "id = (SELECT max(id) FROM label_imports)"
-        stored = project.db.value(f"DELETE FROM label_imports WHERE {latest} RETURNING change")
-        if stored is None:
-            raise LabelerError(f"{project.folder}: there is no label import to undo.")
-        undone = []
-        for edit in edits.inverse(edits.from_json(stored)):
-            if edits.is_applicable(project, edit):
-                undone += edits.apply(project, [edit])
-    labels, tiles = _tally(undone)
-    return f"Removed {counted(labels, 'label')} and put back {counted(tiles, 'tile')}."
+    if (key := import_log.latest_import(project)) is None:
+        raise LabelerError(f"{project.folder}: there is no label import to undo.")
+    tally = import_log.take_back(project, key, author)
+    return f"Took back {counted(tally[Label], 'label')} and {counted(tally[TileMark], 'tile')}."
 
 
-def _tally(change: edits.Change) -> tuple[int, int]:
-    kinds = [type(edit.before or edit.after) for edit in change]
-    return kinds.count(Label), kinds.count(TileMark)
+class _Spool:
+    """The files' rows, on disk, so that their number doesn't decide the memory used."""
+
+    def __init__(self, file: IO[str], batches: Iterable[PlacedBatch], progress: Progress) -> None:
+        self._file, self._progress, self._lines = file, progress, 0
+        self._counts = {text: Counter[Path]() for text in (ASTRAY, TILTED, PASSED_OVER)}
+        self.class_names: dict[str, str] = {}  # each spelling, and where it first stands
+        self.label_ids: set[int] = set()
+        for batch in batches:
+            progress.advance("Reading labels", 0.0)
+            self._write(batch)
+
+    def again(self) -> Iterator[list[Incoming]]:
+        self._file.seek(0)
+        for number, line in enumerate(self._file):
+            self._progress.advance("Storing labels", number / self._lines)
+            rows = json.loads(line)
+            yield [Incoming(scene, name, Box(*box), *rest) for scene, name, box, *rest in rows]
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        for text, counts in self._counts.items():
+            if paths := list(+counts):
+                others = f" and {counted(len(paths) - 1, 'other file')}" if paths[1:] else ""
+                noun = ("feature", "") if text is PASSED_OVER else ("box", "boxes")
+                warnings.append(
+                    f"{paths[0]}{others}: {text.format(counted(counts.total(), *noun))}"
+                )
+        return warnings
+
+    def _write(self, batch: PlacedBatch) -> None:
+        rows = []
+        for record, scene, box in batch.boxes:
+            if record.class_name not in self.class_names:
+                self.class_names[record.class_name] = f"{batch.path}, {record.where}"
+            if label_id := id_in(record.extra):
+                self.label_ids.add(label_id.int)
+            doubtful = record.doubtful if record.doubtful or record.states_doubtful else None
+            rows.append(Incoming(scene, record.class_name, box, doubtful, dict(record.extra)))
+        for start in range(0, len(rows), EDITS_AT_ONCE):
+            print(json.dumps(rows[start : start + EDITS_AT_ONCE]), file=self._file)
+            self._lines += 1
+        self._counts[ASTRAY][batch.path] += batch.astray
+        self._counts[PASSED_OVER][batch.path] += batch.passed_over
+        self._counts[TILTED][batch.path] += sum(placed.record.tilted for placed in batch.boxes)
 
 
-def _add_class(project: Project, path: Path, record: BoxRecord) -> list[Edit]:
-    try:
-        return edits.apply(project, [edits.new_class(project, record.class_name)])
-    except LabelerError as error:
-        raise LabelerError(f"{path}, {record.where}: {error}") from error
+def _add_classes(project: Project, names: dict[str, str], log: ImportLog) -> dict[str, int]:
+    """Returns the class of each spelling."""
+    known = {folded(item.name): key for key, item in project.classes().items()}
+    for name, where in names.items():
+        if folded(name) not in known:
+            try:
+                [added] = log.apply(class_edits.new_classes(project, [name]))
+            except LabelerError as error:
+                raise LabelerError(f"{where}: {error}") from error
+            known[folded(name)] = added.record.id or 0
+    return {name: known[folded(name)] for name in names}
 
 
-def _tiles_within(project: Project, clouds: Sequence[Path]) -> list[Tile]:
-    """The tiles with no points from any other cloud, whose objects would pass as background."""
-    chosen = set()
-    for path in cloud_paths(clouds):
-        if path.exists():
-            rows = project.db.rows(
-                "SELECT id FROM clouds WHERE digest = ?", open_cloud(path).digest
-            )
-        else:
-            rows = project.db.rows("SELECT id FROM clouds WHERE name = ?", path.name)
-        if len(rows) != 1:
-            raise LabelerError(
-                f"{path}: not {'just one' if rows else 'one'} of the project's clouds."
-            )
-        chosen.add(rows[0][0])
-    runs = project.db.rows("SELECT tile, cloud FROM runs")
-    shared = {tile for tile, cloud in runs if cloud not in chosen}
-    return [tile for tile in project.tiles() if tile.id not in shared]
+def _chosen_classes(
+    project: Project, completion: Completion | None, of_files: ClassIds
+) -> ClassIds | None:
+    if completion and completion.classes_of_files:
+        return of_files
+    if completion and completion.classes is not None:
+        return frozenset(map(project.class_id, completion.classes))
+    return None
+
+
+def _finish(
+    project: Project,
+    tiles: Sequence[Tile],
+    classes: ClassIds | None,
+    hold_out: float,
+    author: str,
+    log: ImportLog,
+) -> None:
+    # Check tiles first, or a round that starts meanwhile could learn from them.
+    candidates = tile_edits.check_candidates(project, tiles) if hold_out else []
+    change = tile_edits.draw_check_tiles(
+        candidates, math.ceil(hold_out * len(candidates)), Random(0)
+    )
+    log.apply(edits.signed(change + tile_edits.finish_tiles(project, tiles, classes), author))
+
+
+def _chosen_tiles(project: Project, completion: Completion) -> list[Tile]:
+    tiles = (
+        project.tiles() if completion.tiles is None else project.tiles_with_ids(completion.tiles)
+    )
+    if not completion.within:
+        return tiles
+    # Where another cloud has points too, its objects would pass as background.
+    chosen = {_cloud_id(project, path) for path in cloud_paths(completion.within)}
+    shared = {tile for tile, cloud in project.clouds.tiles_and_clouds() if cloud not in chosen}
+    return [tile for tile in tiles if tile.id not in shared]
+
+
+def _cloud_id(project: Project, path: Path) -> int:
+    if path.exists():
+        digest = open_cloud(path).digest
+        found = [cloud.id for cloud in project.clouds.all() if cloud.digest == digest]
+    else:
+        found = [cloud.id for cloud in project.clouds.all() if cloud.name == path.name]
+    if len(found) != 1:
+        raise LabelerError(f"{path}: not {'just one' if found else 'one'} of the project's clouds.")
+    return found[0]

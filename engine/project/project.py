@@ -1,41 +1,40 @@
 """A project folder, and everything that can be read from it. `edits` changes it."""
 
-import json
 import shutil
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from engine.errors import LabelerError
 from engine.formats.clouds.readers import DATABASE_NAME, STAGING_NAME
-from engine.project.database import FORMAT_VERSION, Database
-from engine.project.records import (
-    Accuracy,
-    Label,
-    ObjectClass,
-    Proposal,
-    R,
-    Round,
-    Tile,
-    TileState,
-    select,
-)
+from engine.formats.table import folded
+from engine.geometry.profile import Profile
+from engine.project import presence
+from engine.project.project_file import FORMAT_VERSION, ProjectFile
+from engine.project.records import ClassIds, Label, ObjectClass, Tile, TileState
+from engine.project.round_records import Round
+from engine.project.tables import schema
 from engine.project.tables.clouds import CloudTables
+from engine.project.tables.imports import ImportTables
+from engine.project.tables.migrations import migrate
+from engine.project.tables.profiles import ProfileTable
+from engine.project.tables.rounds import RoundTables
+from engine.project.tables.tiles import TileTables
+from engine.project.tables.work import WorkTables
 from engine.settings import Settings
-from engine.survey.scene import Area, Scene
+from engine.survey.scene import Scene
 from engine.survey.store import ArrayFolder
 
 POINTS_NAME = "points"
 UNFINISHED_NAME = "project.unfinished"
 DEFAULT_TILE_SIZE = 32.0
 TILE_SIZES = (8.0, 256.0)
-
-Boxed = TypeVar("Boxed", Label, Proposal)
 
 
 def is_project(folder: Path) -> bool:
@@ -45,7 +44,7 @@ def is_project(folder: Path) -> bool:
 def make_room(folder: Path) -> None:
     """Leaves an empty folder. It clears nothing but what a killed attempt at a project left."""
     held = folder.iterdir() if folder.is_dir() else [folder] if folder.exists() else []
-    if any(not path.name.startswith(UNFINISHED_NAME) for path in held):
+    if any(not path.name.startswith((UNFINISHED_NAME, presence.PREFIX)) for path in held):
         raise LabelerError(f"{folder}: a new project needs a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     _empty(folder)
@@ -69,13 +68,25 @@ class Project:
         if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
             raise LabelerError(f"{link}: a project may hold no links. Put the thing itself there.")
         self.folder = folder
-        self.db = Database.of_project(folder / DATABASE_NAME)
-        self.tile_size: float = self.db.value("SELECT tile_size FROM project")
-        self.clouds = CloudTables(self.db, self.tile_size)
         self.arrays = ArrayFolder(points or folder / POINTS_NAME)
         self.models = folder / "models"
         self._scenes: dict[int, Scene] = {}
-        self._scenes_revision = 0
+        self._scenes_revision: object = None
+        self.db = db = ProjectFile(folder / DATABASE_NAME)
+        try:
+            self.clouds, self.work, self.tile_tables = (
+                CloudTables(db),
+                WorkTables(db),
+                TileTables(db),
+            )
+            self.round_tables, self.import_tables = RoundTables(db), ImportTables(db)
+            self.profile_table = ProfileTable(db, self.scenes)
+            self.tile_size: float = self.clouds.tile_size
+            migrate(db, self.profile_table)
+            db.guard()
+        except BaseException:
+            self.close()
+            raise
 
     @classmethod
     def create(cls, folder: Path, tile_size: float = DEFAULT_TILE_SIZE) -> Self:
@@ -83,9 +94,8 @@ class Project:
             raise LabelerError("The tile size must be from {:g} to {:g} m.".format(*TILE_SIZES))
         make_room(folder)
         # Under its own name only when whole, so that a kill leaves no half of a project.
-        with closing(Database.of_project(folder / UNFINISHED_NAME, create=True)) as database:
-            insert = "INSERT INTO project VALUES (?, NULL, ?, '[]')"
-            database.rows(insert, tile_size, Settings().to_json())
+        with closing(ProjectFile(folder / UNFINISHED_NAME, create=True)) as db:
+            schema.create(db, tile_size, Settings().to_json())
         (folder / UNFINISHED_NAME).rename(folder / DATABASE_NAME)
         return cls(folder)
 
@@ -115,9 +125,13 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def transaction(self, write: bool = True) -> AbstractContextManager[None]:
+        return self.db.transaction(write)
+
     @contextmanager
     def job(self) -> Iterator[None]:
         """Held by an import or a round, in any process. Labeling needs no lock."""
+        self.db.verify()
         try:
             held = FileLock(self.folder / "job.lock").acquire(timeout=0)
         except Timeout as error:
@@ -138,36 +152,49 @@ class Project:
                 with suppress(OSError):
                     path.unlink()
 
-    def outside_changes(self) -> int:
-        """Differs from its last value if another thread or process has written since."""
-        return self.db.value("PRAGMA data_version")
-
     def scenes(self) -> dict[int, Scene]:
-        with self.db.transaction(write=False):
-            if self._scenes_revision != self.clouds.revision():
-                self._scenes, self._scenes_revision = (
-                    self.clouds.load_scenes(self.arrays),
-                    self.clouds.revision(),
-                )
+        with self.transaction(write=False):
+            if self._scenes_revision != (revision := self.clouds.revision()):
+                self._scenes, self._scenes_revision = self.clouds.load_scenes(self.arrays), revision
         return self._scenes
 
     def scene_names(self) -> dict[int, str]:
         return self.clouds.scene_names()
 
     def tiles(self) -> list[Tile]:
-        return self._tiles("")
+        return self.tile_tables.all()
+
+    def tiles_with_ids(self, ids: Collection[int]) -> list[Tile]:
+        tiles = self.tile_tables.with_ids(ids)
+        if missing := set(ids) - {tile.id for tile in tiles}:
+            raise LabelerError(f"{self.folder}: there is no tile {min(missing)}.")
+        return tiles
 
     def tile(self, tile_id: int) -> Tile:
-        return self._tiles("WHERE id = ?", tile_id)[0]
+        return self.tiles_with_ids([tile_id])[0]
 
     def classes(self) -> dict[int, ObjectClass]:
-        return {item.id or 0: item for item in self.select(ObjectClass)}
+        return {item.id or 0: item for item in self.work.all(ObjectClass)}
 
-    def newest_class(self) -> int:
-        return self.db.value("SELECT coalesce(max(id), 0) FROM classes")
+    def class_ids(self) -> ClassIds:
+        return self.work.class_ids()
+
+    def class_id(self, name: str) -> int:
+        classes = self.classes()
+        for key, item in classes.items():
+            if folded(item.name) == folded(name):
+                return key
+        choices = ", ".join(item.name for item in classes.values()) or "none yet"
+        raise LabelerError(
+            f"{self.folder}: there is no class called {name}. The classes: {choices}."
+        )
 
     def class_counts(self) -> dict[int, int]:
-        return dict(self.db.rows("SELECT class_id, count(*) FROM labels GROUP BY class_id"))
+        """The labels of each class."""
+        return self.profile_table.counts()
+
+    def profiles(self) -> dict[int, Profile]:
+        return self.profile_table.all()
 
     def counts_for(self, record: Round) -> np.ndarray:
         """The labels that each of the model's classes has now, in the model's order."""
@@ -175,78 +202,44 @@ class Project:
         return np.array([counts.get(key, 0) for key in record.class_ids])
 
     def labels(self) -> list[Label]:
-        return self.select(Label)
-
-    def recent_labels(self, class_id: int, limit: int = 200) -> list[Label]:
-        newest = "id IN (SELECT id FROM labels WHERE class_id = ? ORDER BY id DESC LIMIT ?)"
-        return self.select(Label, newest, class_id, limit)
-
-    def centred_in(self, kind: type[Boxed], scene: int, area: Area) -> list[Boxed]:
-        return self.select(
-            kind, "scene = ? AND x >= ? AND y >= ? AND x < ? AND y < ?", scene, *area
-        )
-
-    def select(self, kind: type[R], where: str = "1", *values: object) -> list[R]:
-        return select(self.db, kind, where, *values)
+        return self.work.all(Label)
 
     def settings(self) -> Settings:
-        stored = Settings.from_json(self.db.value("SELECT settings FROM project"))
-        if stored.scoring.find is None or self.recent_labels(stored.scoring.find, 1):
+        stored = self.round_tables.settings()
+        if stored.scoring.find is None or self.work.has_labels(stored.scoring.find):
             return stored
         return replace(stored, scoring=replace(stored.scoring, find=None))  # the class has gone
 
     def rounds(self) -> list[Round]:
-        return self._rounds("")
-
-    def round(self, number: int) -> Round | None:
-        return next(iter(self._rounds("WHERE id = ?", number)), None)
+        return self.round_tables.all()
 
     def current_round(self) -> Round | None:
         """The round whose model is in use: the latest, unless the analyst went back."""
-        return next(iter(self._rounds("WHERE id = (SELECT current_round FROM project)")), None)
+        return self.round_tables.get(self.round_tables.current_id() or 0)
 
     def summary(self) -> dict[str, Any]:
-        with self.db.transaction(write=False):
-            states = dict(self.db.rows("SELECT state, count(*) FROM tiles GROUP BY state"))
-            [(clouds, points, *bounds)] = self.db.rows(
-                "SELECT count(*), coalesce(sum(points), 0), min(xmin), min(ymin), min(zmin),"
-                " max(xmax), max(ymax), max(zmax) FROM clouds"
-            )
-            counts = self.class_counts()
-            return {
-                "points": points,
-                "clouds": clouds,
-                "scenes": list(self.scene_names().values()),
-                "bounds_m": bounds if clouds else None,
-                "tile_size_m": self.tile_size,
-                "tiles": sum(states.values()),
-                **{f"tiles_{state}": states.get(state, 0) for state in TileState},
-                "tiles_scored": self.db.value(
-                    "SELECT count(score) FROM tiles WHERE state = 'open'"
-                ),
-                "check_tiles": self.db.value("SELECT count(*) FROM tiles WHERE is_check"),
-                "labels": sum(counts.values()),
-                "classes": {item.name: counts.get(key, 0) for key, item in self.classes().items()},
-                "rounds": self.db.value("SELECT count(*) FROM rounds"),
-                "format_version": FORMAT_VERSION,
-            }
-
-    def _rounds(self, where: str, *values: object) -> list[Round]:
-        rounds = []
-        for key, file, text in self.db.rows(f"SELECT * FROM rounds {where} ORDER BY id", *values):
-            fields = json.loads(text)
-            rounds.append(Round(key, file, **fields | {"accuracy": Accuracy(**fields["accuracy"])}))
-        return rounds
-
-    def _tiles(self, where: str, *values: object) -> list[Tile]:
-        columns = (
-            "id, scene, col, row, state, newest_class, is_check, points, structure, relief, score,"
-            " reason"
-        )
-        states = {state.value: state for state in TileState}
-        return [
-            Tile(key, scene, (column, row), states[state], newest, bool(check), *rest)
-            for key, scene, column, row, state, newest, check, *rest in self.db.rows(
-                f"SELECT {columns} FROM tiles {where} ORDER BY id", *values
-            )
-        ]
+        with self.transaction(write=False):
+            tiles, clouds, counts = self.tiles(), self.clouds.all(), self.class_counts()
+            scenes, classes, rounds = self.scene_names(), self.classes(), self.rounds()
+        states, sets = Counter(t.state for t in tiles), Counter(t.done_for for t in tiles)
+        edges = np.array([(*c.area[:2], c.zmin, *c.area[2:], c.zmax) for c in clouds])
+        bounds = [*edges.min(axis=0)[:3], *edges.max(axis=0)[3:]] if clouds else None
+        return {
+            "points": sum(cloud.points for cloud in clouds),
+            "clouds": len(clouds),
+            "scenes": list(scenes.values()),
+            "bounds_m": bounds,
+            "tile_size_m": self.tile_size,
+            "tiles": len(tiles),
+            **{f"tiles_{state}": states[state] for state in TileState},
+            "tiles_done_for": {
+                item.name: sum(count for done_for, count in sets.items() if key in done_for)
+                for key, item in classes.items()
+            },
+            "tiles_scored": sum(t.state is TileState.OPEN and t.score is not None for t in tiles),
+            "check_tiles": sum(tile.is_check for tile in tiles),
+            "labels": sum(counts.values()),
+            "classes": {item.name: counts[key] for key, item in classes.items()},
+            "rounds": len(rounds),
+            "format_version": FORMAT_VERSION,
+        }

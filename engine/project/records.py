@@ -1,15 +1,35 @@
-"""What a project holds. A record's `id` is None until it is stored."""
+"""What a project holds. A record's `id` is None until it is stored, and holds in one project."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from datetime import UTC, datetime
+from enum import IntEnum, StrEnum
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from engine.geometry.box import Box
-from engine.progress import counted
-from engine.project.database import Database
-from engine.settings import Sampling
+from engine.geometry.profile import Support
 from engine.survey.store import Cell
+
+ClassIds = frozenset[int]
+# The columns in which files hold a label's id, author and time.
+ID_COLUMN, AUTHOR_COLUMN, TIME_COLUMN = RECORD_COLUMNS = "label_id", "label_author", "label_time"
+
+
+def own_spelling(column: str) -> str:
+    """The name under which a user's column is kept, so that it is not taken for one of ours."""
+    return f"source_{column}" if column.lower() in RECORD_COLUMNS else column
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+@lru_cache(1024)
+def class_ids_from(text: str) -> ClassIds:
+    """Most tiles are done for the same few sets, which they then share."""
+    return frozenset(json.loads(text))
 
 
 class TileState(StrEnum):
@@ -18,42 +38,91 @@ class TileState(StrEnum):
     SKIPPED = "skipped"
 
 
+class Answer(IntEnum):
+    NONE = 0
+    REJECTED = 1
+    ACCEPTED = 2
+
+
+class Reason(IntEnum):
+    """Why a tile is offered. Projects store the numbers."""
+
+    NONE = 0
+    CLASS_DOUBT = 1
+    OBJECT_DOUBT = 2
+    POSITION_DOUBT = 3
+    FLICKER = 4
+    RARE_CLASS = 5
+    OBJECTS = 6
+    NOTHING_FOUND = 7
+    EXPLORATION = 8
+    LIKELY_MATCH = 9
+    MODEL_DISAGREES = 10
+    CHECK_TILE = 11
+    RAISED_SHAPES = 12
+    NEW_CLASS = 13
+
+    @property
+    def text(self) -> str:
+        return self.name.lower().replace("_", " ") if self else ""
+
+
 @dataclass(frozen=True)
 class ObjectClass:
     TABLE: ClassVar = "classes"
-    COLUMNS: ClassVar = ("name", "colour")
+    COLUMNS: ClassVar = ("name", "colour", "has_heading", "stands_on")
 
     id: int | None
     name: str
     colour: str
+    # Where the analyst has set these, they overrule what the class's boxes suggest.
+    has_heading: bool | None = None
+    stands_on: Support | None = None
 
     def to_row(self) -> tuple[Any, ...]:
-        return self.id, self.name, self.colour
+        return self.id, self.name, self.colour, self.has_heading, self.stands_on
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
-        return cls(*row)
+        has_heading = None if row[3] is None else bool(row[3])
+        return cls(row[0], row[1], row[2], has_heading, row[4] and Support(row[4]))
 
 
 @dataclass(frozen=True)
 class Label:
     TABLE: ClassVar = "labels"
-    COLUMNS: ClassVar = ("scene", "class_id", *Box._fields, "doubtful", "origin", "extra")
+    COLUMNS: ClassVar = (
+        *("scene", "class_id", *Box._fields),
+        *("doubtful", "origin", "extra", "label_id", "author", "time"),
+    )
 
     id: int | None
     scene: int
     class_id: int
     box: Box
     doubtful: bool = False
-    origin: str = "drawn"  # or "imported", or "accepted from round N"
+    origin: str = "drawn"  # or "imported", or "accepted from round N"; only for people to read
     extra: str = "{}"  # other columns of the file that it came from, as JSON
+    label_id: str = ""  # a UUID, which it keeps through edits, files and copies of the project
+    author: str = ""  # of its latest change
+    time: str = ""
 
     def to_row(self) -> tuple[Any, ...]:
-        return self.id, self.scene, self.class_id, *self.box, self.doubtful, self.origin, self.extra
+        details = self.doubtful, self.origin, self.extra, self.label_id, self.author, self.time
+        return self.id, self.scene, self.class_id, *self.box, *details
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
-        return cls(row[0], row[1], row[2], Box(*row[3:10]), bool(row[10]), row[11], row[12])
+        return cls(row[0], row[1], row[2], Box._make(row[3:10]), bool(row[10]), *row[11:])
+
+
+class PastLabel(NamedTuple):
+    """A label as it was until someone changed or deleted it."""
+
+    label: Label
+    deleted: bool
+    ended_by: str
+    ended_at: str
 
 
 @dataclass(frozen=True)
@@ -61,7 +130,10 @@ class Proposal:
     """A model's box. It is stored only once answered, or left unanswered in a finished tile."""
 
     TABLE: ClassVar = "proposals"
-    COLUMNS: ClassVar = ("scene", "class_id", *Box._fields, "score", "round", "answered")
+    COLUMNS: ClassVar = (
+        *("scene", "class_id", *Box._fields),
+        *("score", "round", "answer", "author", "time"),
+    )
 
     id: int | None
     scene: int
@@ -69,130 +141,112 @@ class Proposal:
     box: Box
     score: float
     round: int
-    answered: bool = False
+    answer: Answer = Answer.NONE
+    author: str = ""
+    time: str = ""
     deviations: tuple[float, ...] = field(default=(), compare=False)  # over the passes; not stored
 
     def to_row(self) -> tuple[Any, ...]:
-        return self.id, self.scene, self.class_id, *self.box, self.score, self.round, self.answered
+        details = self.score, self.round, self.answer.value, self.author, self.time
+        return self.id, self.scene, self.class_id, *self.box, *details
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
-        return cls(row[0], row[1], row[2], Box(*row[3:10]), row[10], row[11], bool(row[12]))
+        box = Box._make(row[3:10])
+        return cls(row[0], row[1], row[2], box, row[10], row[11], Answer(row[12]), *row[13:])
 
 
 @dataclass(frozen=True)
 class TileMark:
-    """The part of a tile that the analyst sets. A done tile speaks of classes up to the newest."""
+    """What the analyst has said of a tile. A tile with no mark is open."""
 
-    TABLE: ClassVar = "tiles"
-    COLUMNS: ClassVar = ("state", "newest_class", "is_check")
+    TABLE: ClassVar = "tile_marks"
+    COLUMNS: ClassVar = ("state", "done_for", "points", "author", "time")
 
-    id: int
+    id: int  # the tile's
     state: TileState
-    newest_class: int
-    is_check: bool
+    done_for: ClassIds  # every object of these classes is boxed
+    points: int  # that the tile had. Once it has more, which nobody has seen, the mark lapses
+    author: str = ""
+    time: str = ""
 
     def to_row(self) -> tuple[Any, ...]:
-        return self.id, self.state.value, self.newest_class, self.is_check
+        done_for = json.dumps(sorted(self.done_for), separators=(",", ":"))
+        return self.id, self.state.value, done_for, self.points, self.author, self.time
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
-        return cls(row[0], TileState(row[1]), row[2], bool(row[3]))
-
-    def reopened(self) -> "TileMark":
-        return TileMark(self.id, TileState.OPEN, 0, self.is_check)
+        return cls(row[0], TileState(row[1]), class_ids_from(row[2]), *row[3:])
 
 
-Record = ObjectClass | Label | Proposal | TileMark
+@dataclass(frozen=True)
+class CheckTile:
+    """A tile that was drawn at random and is kept out of training, to measure accuracy."""
+
+    TABLE: ClassVar = "check_tiles"
+    COLUMNS: ClassVar = ("chance", "pool", "author", "time")
+
+    id: int  # the tile's
+    chance: float | None  # that its draw would take it; format 1 didn't record that
+    pool: int | None  # how many tiles that draw chose from
+    author: str = ""
+    time: str = ""
+
+    def to_row(self) -> tuple[Any, ...]:
+        return self.id, self.chance, self.pool, self.author, self.time
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> Self:
+        return cls(*row)
+
+
+Record = ObjectClass | Label | Proposal | TileMark | CheckTile
+# Each kind refers only to those before it.
+KINDS: tuple[type[Record], ...] = ObjectClass, Label, Proposal, TileMark, CheckTile
 R = TypeVar("R", bound=Record)
+Boxed = TypeVar("Boxed", Label, Proposal)
 
 
-def select(db: Database, kind: type[R], where: str = "1", *values: object) -> list[R]:
-    sql = f"{_select_from(kind)} WHERE {where} ORDER BY id"
-    build: Any = kind.from_row
-    return [build(row) for row in db.rows(sql, *values)]
+class Edit(NamedTuple):
+    """Nothing before means that a record is added; nothing after, that it is deleted."""
+
+    before: Record | None
+    after: Record | None
+
+    @property
+    def record(self) -> Record:
+        record = self.after or self.before
+        assert record
+        return record
 
 
-def stream(db: Database, kind: type[R], order: str) -> Iterator[R]:
-    build: Any = kind.from_row
-    return map(build, db.stream(f"{_select_from(kind)} ORDER BY {order}"))
-
-
-def _select_from(kind: type[R]) -> str:
-    return f"SELECT id, {', '.join(kind.COLUMNS)} FROM {kind.TABLE}"
+Change = Sequence[Edit]
 
 
 class Tile(NamedTuple):
+    """A tile as it stands now, given its mark, its points and the project's classes."""
+
     id: int
     scene: int
     cell: Cell
     state: TileState
-    newest_class: int
-    is_check: bool  # kept out of training, to measure accuracy
+    done_for: ClassIds  # an open tile may be done for some classes
+    is_check: bool
+    trained: bool  # some model has learned from it, so it can never be a check tile
     points: int
     structure: int  # square metres that are roofed at an object's height
     relief: float  # the mean height of those
     score: float | None  # None until a round has scored it
-    reason: str
+    reason: Reason
 
     @property
     def place(self) -> tuple[int, Cell]:
         return self.scene, self.cell
 
-    def scored(self, score: float | None, reason: str) -> "Tile":
-        return self._replace(score=score, reason=reason)
-
     @property
-    def mark(self) -> TileMark:
-        return TileMark(self.id, self.state, self.newest_class, self.is_check)
+    def is_finished(self) -> bool:
+        """For all classes or for some."""
+        return self.state is TileState.DONE or bool(self.done_for)
 
-
-@dataclass(frozen=True)
-class Accuracy:
-    """On the done check tiles. With too few boxes there is no interval, and with none no AP."""
-
-    tiles: int
-    boxes: int = 0
-    ap50: float | None = None  # by 3D IoU
-    ap50_top: float | None = None
-    low: float | None = None
-    high: float | None = None
-    levelled: bool = False  # more labels have stopped paying
-
-    def __str__(self) -> str:
-        boxes = counted(self.boxes, "box", "boxes")
-        if self.low is None:
-            return f"too few to tell ({boxes})" if self.tiles else "none finished"
-        figure = f"AP50 {self.ap50:.2f} ({self.low:.2f}–{self.high:.2f}) on {boxes}"
-        return figure + "; more labeling has stopped paying" * self.levelled
-
-
-@dataclass(frozen=True)
-class Round:
-    id: int
-    model_file: str
-    finished: str
-    class_ids: list[int]  # in the order of the model's outputs
-    labels: int
-    tiles_done: int
-    steps: int
-    started_from: str
-    device: str
-    accuracy: Accuracy
-    training: dict[str, Any]
-    settings: dict[str, Any]
-    losses: list[tuple[float, float]]  # seconds, loss
-
-    @property
-    def seed(self) -> int:
-        return self.training["seed"]
-
-    @property
-    def sampling(self) -> Sampling:
-        return Sampling(**self.settings["sampling"])
-
-    def __str__(self) -> str:
-        return (
-            f"Round {self.id} learned from {counted(self.labels, 'label')} in "
-            f"{counted(self.tiles_done, 'tile')}. Check tiles: {self.accuracy}."
-        )
+    def scored(self, score: float | None, reason: Reason) -> "Tile":
+        return Tile(*self[:-2], score, reason)

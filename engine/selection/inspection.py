@@ -7,10 +7,11 @@ import numpy as np
 from engine.geometry.box import Box
 from engine.project import results
 from engine.project.project import Project
-from engine.project.records import Round, Tile
-from engine.selection.strategy import class_weights, gain_of
+from engine.project.records import Reason, Tile
+from engine.project.round_records import Round
+from engine.selection.strategy import REASONS, class_weights, gain_of
 from engine.uncertainty.detections import Detections
-from engine.uncertainty.objects import DOUBTS, Objects, find_objects
+from engine.uncertainty.objects import Objects, find_objects
 from engine.uncertainty.options import METRICS
 from engine.uncertainty.scores import combine, tile_terms
 
@@ -21,7 +22,7 @@ class Doubted(NamedTuple):
     sightings: Detections  # one from each pass that found it
     classes: dict[int, float]  # by id, likeliest first; what is left over is background
     spread: float  # the standard deviation of its centre and sides together, in metres
-    doubt: str
+    doubt: Reason
 
 
 def inspect(project: Project, record: Round, tile: Tile) -> list[Doubted]:
@@ -38,7 +39,7 @@ def inspect(project: Project, record: Round, tile: Tile) -> list[Doubted]:
             found[sets.members[k, sets.counted[k]]],
             {record.class_ids[c]: float(chances[k, c]) for c in np.argsort(-chances[k]).tolist()},
             float(spreads[k]),
-            DOUBTS[objects.doubts[k].argmax()],
+            REASONS[objects.doubts[k].argmax()],
         )
         for k in own[np.argsort(-values[own], kind="stable")]
     ]
@@ -53,6 +54,6 @@ def _values(project: Project, record: Round, found: Detections, objects: Objects
         owners = np.zeros(len(found), int)
         owners[sets.members[sets.counted]] = np.nonzero(sets.counted)[0]
         terms = tile_terms(found, owners, len(sets.seeds), record.sampling.passes, scoring)
-        maxima = results.ranking_weights(project)
+        maxima = np.array(project.round_tables.weights())
         return combine(terms, maxima if len(maxima) == 2 else np.ones(2), scoring)
     return gain_of(objects) @ class_weights(project.counts_for(record))

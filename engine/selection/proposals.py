@@ -5,84 +5,117 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.geometry.box import Box, as_array
-from engine.geometry.overlap import nms, overlaps
-from engine.project.edits import Edit, mark_tile
+from engine.geometry.box import Box, as_array, reach
+from engine.geometry.overlap import SAME_CLASS_IOU, nms, overlaps, same_object
+from engine.project import tile_edits
 from engine.project.project import Project
-from engine.project.records import Label, Proposal, Round, Tile, TileState
+from engine.project.records import Answer, ClassIds, Edit, Label, Proposal, Tile, TileState
+from engine.project.results import read_passes
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.merging import merge
 
 FAINTEST_PROPOSAL = 0.1
 USUAL_CONFIDENCE = 0.3
 EDGE = 0.3  # the passes of two tiles may each put an object on the other side of their edge
-ANSWERED_IOU = 0.15
 
 
 def unanswered(
     proposals: Sequence[Proposal], answers: Sequence[Label | Proposal]
 ) -> list[Proposal]:
-    """The proposals that lie on none of the answers."""
+    """Those that no label of the same object, and no stored proposal of their class, lies on."""
+    if not proposals:
+        return []
     pairs = overlaps(
         as_array(item.box for item in proposals),
         as_array(item.box for item in answers),
-        from_top=True,
         groups=(np.array([p.scene for p in proposals]), np.array([a.scene for a in answers])),
     )
-    answered = set(pairs.a[pairs.iou >= ANSWERED_IOU].tolist())
+    answered = set()
+    for a, b, iou in zip(*(column.tolist() for column in pairs), strict=True):
+        alike = proposals[a].class_id == answers[b].class_id
+        if same_object(iou, alike) and (alike or isinstance(answers[b], Label)):
+            answered.add(a)
     return [proposal for index, proposal in enumerate(proposals) if index not in answered]
 
 
-def merged_proposals(found: Detections, scene: int, latest: Round) -> list[Proposal]:
+def model_view(project: Project, tile: Tile) -> tuple[Detections, list[Proposal]]:
+    """The current round's passes in the tile, and a proposal for each object that they found.
+
+    A check tile is labelled without sight of either.
+    """
+    with project.transaction(write=False):
+        latest = project.current_round()
+        if latest is None or project.tile(tile.id).is_check:
+            return Detections.join([], classes=1), []
+        found = read_passes(project, latest, [tile])[0]
     merged = merge(found, latest.sampling.passes, FAINTEST_PROPOSAL)
     # Accepting one of two that overlap would hide the other, so they aren't offered together.
-    merged = merged[nms(merged.boxes, merged.scores, ANSWERED_IOU)]
+    merged = merged[nms(merged.boxes, merged.scores, SAME_CLASS_IOU, merged.classes)]
     columns = merged.classes, merged.boxes, merged.scores, merged.deviations
-    return [
+    return found, [
         Proposal(
-            None, scene, latest.class_ids[k], Box(*box), score, latest.id, False, tuple(spread)
+            None, tile.scene, latest.class_ids[k], Box(*box), score, latest.id, deviations=(*sd,)
         )
-        for k, box, score, spread in zip(*(column.tolist() for column in columns), strict=True)
+        for k, box, score, sd in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 
-def proposals_for(project: Project, tile: Tile, merged: Sequence[Proposal]) -> list[Proposal]:
-    """What is still open in the tile's core: proposals left from before, then the new ones."""
-    scene, classes = project.scenes()[tile.scene], project.classes()
-    around = scene.core(tile.cell).grown(scene.tile_size)
-    labels = project.centred_in(Label, tile.scene, around)
-    stored = project.centred_in(Proposal, tile.scene, around)
-    left = unanswered([p for p in stored if not p.answered], [*labels, *_answered(stored)])
-    offered = left + unanswered(merged, [*labels, *stored])
-    core = scene.core(tile.cell).grown(EDGE)
-    return [p for p in offered if core.contains(p.box.x, p.box.y) and p.class_id in classes]
+def proposals_for(project: Project, tile: Tile, fresh: Sequence[Proposal]) -> list[Proposal]:
+    """What is still open in the tile's core: proposals left from before, then the `fresh` ones."""
+    core = project.scenes()[tile.scene].core(tile.cell).grown(EDGE)
+    # A done tile shows all, for a second look. An open one asks only for the classes left to do.
+    classes = project.class_ids() - (tile.done_for if tile.state is TileState.OPEN else set())
+    left = [p for p in project.work.touching(Proposal, tile.scene, core) if not p.answer]
+    left, fresh = (
+        [p for p in group if core.contains(p.box.x, p.box.y) and p.class_id in classes]
+        for group in (left, fresh)
+    )
+    if not (left or fresh):
+        return []
+    around = core.grown(float(reach(as_array(p.box for p in (*left, *fresh))).max()))
+    labels = project.work.touching(Label, tile.scene, around)
+    stored = project.work.touching(Proposal, tile.scene, around)
+    return unanswered(left, [*labels, *_answered(stored)]) + unanswered(fresh, [*labels, *stored])
 
 
 def left_unanswered(project: Project, labels: Sequence[Label]) -> list[Proposal]:
     """Proposals in finished tiles that nobody answered: neither object nor background."""
-    stored = project.select(Proposal)
-    return unanswered([p for p in stored if not p.answered], [*labels, *_answered(stored)])
+    stored = project.work.all(Proposal)
+    return unanswered([p for p in stored if not p.answer], [*labels, *_answered(stored)])
 
 
-def accept(
-    proposal: Proposal, class_id: int | None = None, box: Box | None = None, doubtful: bool = False
-) -> list[Edit]:
+def accept(proposal: Proposal, class_id: int | None, box: Box | None, doubtful: bool) -> list[Edit]:
     """Makes a label of the proposal, with the class or the box corrected if given."""
     origin = f"accepted from round {proposal.round}"
-    label = Label(None, proposal.scene, class_id or proposal.class_id, box or proposal.box)
-    # It is stored as answered, so that it doesn't come back if the label is moved or deleted.
-    return [*reject(proposal), Edit(None, replace(label, doubtful=doubtful, origin=origin))]
+    label = Label(
+        None, proposal.scene, class_id or proposal.class_id, box or proposal.box, doubtful, origin
+    )
+    # The answer is stored, so that the proposal doesn't come back if the label is moved or deleted.
+    return [answer(proposal, Answer.ACCEPTED), Edit(None, label)]
 
 
-def reject(proposal: Proposal) -> list[Edit]:
-    return [Edit(proposal if proposal.id else None, replace(proposal, answered=True))]
+def answer(proposal: Proposal, given: Answer) -> Edit:
+    return Edit(proposal if proposal.id else None, replace(proposal, answer=given))
 
 
-def finish(project: Project, tile: Tile, still_open: Sequence[Proposal]) -> list[Edit]:
-    """Marks the tile done, and keeps its unanswered proposals out of the background."""
-    kept = [Edit(None, proposal) for proposal in still_open if proposal.id is None]
-    return [*kept, mark_tile(tile, TileState.DONE, project.newest_class())]
+def finish(
+    project: Project,
+    tile: Tile,
+    classes: ClassIds | None,
+    offered: Sequence[Proposal],
+    shown_from: float,
+) -> tuple[list[Edit], list[Proposal]]:
+    """The tile's ground becomes background, but for the unanswered proposals, also returned."""
+    # Asking for surer proposals hides the others, but must not make background of them.
+    faintest = min(shown_from, USUAL_CONFIDENCE)
+    waiting = [
+        p
+        for p in proposals_for(project, tile, [p for p in offered if p.id is None])
+        if p.score >= faintest and (classes is None or p.class_id in classes)
+    ]
+    kept = [Edit(None, proposal) for proposal in waiting if proposal.id is None]
+    return kept + tile_edits.finish_tiles(project, [tile], classes), waiting
 
 
 def _answered(stored: Sequence[Proposal]) -> list[Proposal]:
-    return [proposal for proposal in stored if proposal.answered]
+    return [proposal for proposal in stored if proposal.answer]

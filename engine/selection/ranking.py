@@ -1,18 +1,20 @@
 """From the stored passes to each tile's score and reason, without running the network."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.project import results
 from engine.project.project import Project
-from engine.project.records import Round, Tile, TileState
-from engine.project.results import Ranking
+from engine.project.records import Reason, Tile, TileState
+from engine.project.round_records import Round
+from engine.project.tables.tiles import pack_ranking
+from engine.project.tile_edits import CHECK_EVERY
 from engine.selection import strategy
-from engine.selection.queue import CHECK_EVERY
-from engine.selection.second_look import DISAGREES, Answers, disputed_tiles
+from engine.selection.second_look import Answers, disputed_tiles
 from engine.selection.strategy import TileEstimates
+from engine.uncertainty.detections import Detections
 from engine.uncertainty.objects import find_objects
 from engine.uncertainty.options import Scoring
 from engine.uncertainty.scores import combine, tile_terms
@@ -23,45 +25,69 @@ EXPLORED_TILES = 25
 UNEXPLAINED = 0.3  # the chance of an object, below which the model has nothing to say of a tile
 
 
-def change_scoring(project: Project, scoring: Scoring) -> None:
-    results.store_settings(project, replace(project.settings(), scoring=scoring))
-    rerank(project)
+class Ranking(NamedTuple):
+    outcomes: dict[int, tuple[float | None, Reason]]  # by tile: its score, and the reason
+    weights: list[float]  # what the scores' terms were scaled by
+    packed: bytes  # the outcomes as they are stored
+
+    def applied_to(self, tiles: Sequence[Tile]) -> list[Tile]:
+        return [tile.scored(*self.outcomes.get(tile.id, (None, Reason.NONE))) for tile in tiles]
 
 
 def rerank(project: Project) -> None:
-    """Ranks by the project's settings. The analyst's edits wait only for the last step."""
-    with project.db.transaction(write=False):
+    """Ranks by the project's settings. The analyst's edits wait only for one small write."""
+    with project.transaction(write=False):
         record, scoring = project.current_round(), project.settings().scoring
-        ranking = rank(project, scoring)
-    with project.db.transaction():
+        if record is None:
+            return
+        ranking = rank(project, record, scoring, project.tiles())
+    with project.transaction():
         # Whoever changed either of these meanwhile ranks for themselves.
-        if (project.current_round(), project.settings().scoring) == (record, scoring):
-            results.store_ranking(project, ranking)
+        if (project.round_tables.current_id(), project.settings().scoring) == (record.id, scoring):
+            store_ranking(project, ranking)
 
 
-def rank(project: Project, scoring: Scoring) -> Ranking:
-    if (record := project.current_round()) is None:
-        return Ranking({}, [])
-    scored = results.scored_tiles(project)
-    tiles = [tile for tile in project.tiles() if tile.id in scored]
-    pool = [tile for tile in tiles if tile.state is TileState.OPEN]
-    ranking = _rank_pool(project, record, pool, scoring) if pool else Ranking({}, [])
-    done = [tile for tile in tiles if tile.state is TileState.DONE and not tile.is_check]
-    if not done:
-        return ranking
-    answers = Answers.of(project, done)
+def store_ranking(project: Project, ranking: Ranking) -> None:
+    """It replaces the last one whole, so that two models' scores are never compared."""
+    project.round_tables.store_weights(ranking.weights)
+    project.tile_tables.store_ranking(ranking.packed)
+
+
+def rank(project: Project, record: Round, scoring: Scoring, tiles: Sequence[Tile]) -> Ranking:
+    """Those of the tiles that the round has scored."""
+    scored = project.round_tables.scored_tiles(record.id)
+    pool = [tile for tile in tiles if tile.id in scored and tile.state is TileState.OPEN]
+    done = [t for t in tiles if t.id in scored and t.state is TileState.DONE and not t.is_check]
+    outcomes, weights = _rank_pool(project, record, pool, scoring) if pool else ({}, [])
+    answers = Answers.of(project, done) if done else None
     for chunk in _chunks(done):
+        assert answers
         disputed = disputed_tiles(project, record, chunk, answers)
-        ranking.scores.update({t.id: (None, DISAGREES * (t.id in disputed)) for t in chunk})
-    return ranking
+        outcomes |= dict.fromkeys(disputed, (None, Reason.MODEL_DISAGREES))
+    rows = [(tile.id, tile.points, *outcomes[tile.id]) for tile in tiles if tile.id in outcomes]
+    return Ranking(outcomes, weights, pack_ranking(rows))
 
 
-def _rank_pool(project: Project, record: Round, pool: list[Tile], scoring: Scoring) -> Ranking:
+def _open_finds(
+    project: Project, record: Round, tiles: Sequence[Tile]
+) -> tuple[Detections, np.ndarray]:
+    """As `read_passes`, without the objects of classes that their tile is done for."""
+    found, owners = results.read_passes(project, record, tiles)
+    if not any(tile.done_for for tile in tiles):
+        return found, owners
+    done = np.array([[key in tile.done_for for key in record.class_ids] for tile in tiles])
+    kept = ~done[found.groups, found.classes]
+    return found[kept], owners[kept]
+
+
+def _rank_pool(
+    project: Project, record: Round, pool: list[Tile], scoring: Scoring
+) -> tuple[dict[int, tuple[float | None, Reason]], list[float]]:
     counts = project.counts_for(record)
     published = scoring.find is None and scoring.metric not in ("default", "random")
     parts, terms, passes = [], [], record.sampling.passes
     for chunk in _chunks(pool):
-        found, owners = results.read_passes(project, record, chunk)
+        found, owners = _open_finds(project, record, chunk)
         objects = find_objects(found, passes)
         parts.append(
             strategy.estimate_tiles(objects, owners[objects.sets.seeds], len(chunk), counts)
@@ -69,29 +95,29 @@ def _rank_pool(project: Project, record: Round, pool: list[Tile], scoring: Scori
         if published:
             terms.append(tile_terms(found, owners, len(chunk), passes, scoring))
     estimates = TileEstimates(*map(np.concatenate, zip(*parts, strict=True)))
-    reasons = np.array(strategy.REASONS, object)[estimates.reasons.argmax(axis=1)]
-    reasons[~estimates.reasons.any(axis=1)] = "nothing found"
+    reasons = np.array(strategy.REASONS)[estimates.reasons.argmax(axis=1)]
+    reasons[~estimates.reasons.any(axis=1)] = Reason.NOTHING_FOUND
 
     rng, weights = np.random.default_rng([record.seed, record.id]), strategy.class_weights(counts)
     if scoring.find is not None:
         scores = estimates.surest @ np.equal(record.class_ids, scoring.find)
-        reasons[:] = np.where(scores > 0, "likely match", "nothing found")
+        reasons[:] = np.where(scores > 0, Reason.LIKELY_MATCH, Reason.NOTHING_FOUND)
     elif published:
         weights = np.concatenate(terms).max(axis=0)
         scores = combine(np.concatenate(terms), weights, scoring)
     elif scoring.metric == "random":
-        scores, reasons[:] = rng.random(len(pool)), strategy.EXPLORATION
+        scores, reasons[:] = rng.random(len(pool)), Reason.EXPLORATION
     else:
         places = np.array([(tile.scene, *tile.cell) for tile in pool])
         explored = _unexplained(pool, estimates, rng)
         scores = strategy.default_scores(estimates, counts, places)
         scores = strategy.interleave(scores, explored, EXPLORE_EVERY - 1, EXPLORE_EVERY)
-        reasons[explored] = strategy.EXPLORATION
+        reasons[explored] = Reason.EXPLORATION
     if scoring.find is None:
         checks = np.flatnonzero([tile.is_check for tile in pool])
         scores = strategy.interleave(scores, checks, CHECK_EVERY // 2, CHECK_EVERY)
-    outcomes = zip(scores.tolist(), reasons, strict=True)
-    return Ranking(dict(zip((tile.id for tile in pool), outcomes, strict=True)), weights.tolist())
+    outcomes = zip(scores.tolist(), map(Reason, reasons.tolist()), strict=True)
+    return dict(zip((tile.id for tile in pool), outcomes, strict=True)), weights.tolist()
 
 
 def _unexplained(

@@ -6,23 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.geometry.box import as_array
-from engine.geometry.overlap import overlaps
+from engine.geometry.overlap import overlaps, same_object
 from engine.project import results
 from engine.project.project import Project
-from engine.project.records import Label, Proposal, Round, Tile, TileState
+from engine.project.records import ClassIds, Label, Proposal, Reason, Tile, TileState
+from engine.project.round_records import Round
 from engine.survey.scene import cells_of
 from engine.uncertainty.merging import merge
 
-DISAGREES, NEW_CLASS = "model disagrees", "new class"
 CONFIDENT = 0.6
-SAME_PLACE_IOU = 0.15
 
 
-def second_look(tile: Tile, newest_class: int) -> str:
-    """Why, or nothing. A done tile says nothing about a class that was added after it."""
+def second_look(tile: Tile, classes: ClassIds) -> Reason:
+    """Why, if at all. A done tile says nothing about a class that was added after it."""
     if tile.state is not TileState.DONE:
-        return ""
-    return NEW_CLASS if tile.newest_class < newest_class else DISAGREES * (tile.reason == DISAGREES)
+        return Reason.NONE
+    if not classes <= tile.done_for:
+        return Reason.NEW_CLASS
+    return tile.reason if tile.reason is Reason.MODEL_DISAGREES else Reason.NONE
 
 
 class Answers(NamedTuple):
@@ -32,11 +33,13 @@ class Answers(NamedTuple):
     scenes: np.ndarray
     classes: np.ndarray
     firm: np.ndarray  # a label that isn't doubtful
+    doubtful: np.ndarray
     tiles: np.ndarray  # the id of the tile that owns it, or 0
 
     @staticmethod
     def of(project: Project, tiles: Sequence[Tile]) -> "Answers":
-        said: list[Label | Proposal] = [*project.labels(), *project.select(Proposal, "answered")]
+        said: list[Label | Proposal] = [*project.labels()]
+        said += [proposal for proposal in project.work.all(Proposal) if proposal.answer]
         boxes, scenes = as_array(a.box for a in said), [a.scene for a in said]
         ids = {tile.place: tile.id for tile in tiles}
         owners = [
@@ -44,8 +47,9 @@ class Answers(NamedTuple):
             for place in zip(scenes, cells_of(boxes, project.tile_size), strict=True)
         ]
         firm = np.array([isinstance(a, Label) and not a.doubtful for a in said], bool)
+        doubtful = np.array([isinstance(a, Label) and a.doubtful for a in said], bool)
         classes = np.array([a.class_id for a in said], int)
-        return Answers(boxes, np.array(scenes, int), classes, firm, np.array(owners, int))
+        return Answers(boxes, np.array(scenes, int), classes, firm, doubtful, np.array(owners, int))
 
 
 def disputed_tiles(
@@ -56,13 +60,14 @@ def disputed_tiles(
     ids, scenes, *cells = np.array([(tile.id, tile.scene, *tile.cell) for tile in tiles])[
         merged.groups
     ].T
-    pairs = overlaps(merged.boxes, answers.boxes, from_top=True, groups=(scenes, answers.scenes))
-    pairs = pairs.where(pairs.iou >= SAME_PLACE_IOU)
+    pairs = overlaps(merged.boxes, answers.boxes, groups=(scenes, answers.scenes))
     alike = np.array(record.class_ids)[merged.classes[pairs.a]] == answers.classes[pairs.b]
+    same = same_object(pairs.iou, alike)
+    pairs, alike = pairs.where(same), alike[same]
 
     in_core = (merged.boxes[:, :2].T // project.tile_size == cells).all(axis=0)
     unlabelled = in_core & (merged.scores >= CONFIDENT)
-    unlabelled[pairs.a[alike | ~answers.firm[pairs.b]]] = False
+    unlabelled[pairs.a[alike | answers.doubtful[pairs.b]]] = False
     missed = answers.firm & np.isin(answers.classes, record.class_ids)
     missed[pairs.b] = False
     return {*ids[unlabelled].tolist(), *answers.tiles[missed].tolist()} & {

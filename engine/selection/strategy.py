@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.uncertainty.objects import DOUBTS, Objects
+from engine.project.records import Reason
+from engine.uncertainty.objects import Objects
 from engine.uncertainty.scores import per_tile
 
 SURE_GAIN = 0.3  # what an object teaches even when the passes agree on it
@@ -16,8 +17,10 @@ NEIGHBOUR_DISCOUNT = 0.8
 PLANNED_TILES = 200
 CANDIDATES = 2000
 RARE_SHARE = 0.25  # of the commonest class's labels
-REASONS = (*DOUBTS, "rare class", "objects")
-EXPLORATION, CHECK = "exploration", "check tile"
+REASONS = (
+    *(Reason.CLASS_DOUBT, Reason.OBJECT_DOUBT, Reason.POSITION_DOUBT, Reason.FLICKER),  # the doubts
+    *(Reason.RARE_CLASS, Reason.OBJECTS),
+)
 
 
 class TileEstimates(NamedTuple):

@@ -9,9 +9,11 @@ from tempfile import TemporaryDirectory
 
 from engine.errors import LabelerError
 from engine.geometry.box import as_array
+from engine.labeler import Labeler
 from engine.progress import Progress
 from engine.project.cloud_import import import_clouds
-from engine.project.label_import import add_labels
+from engine.project.label_import import Completion
+from engine.project.placing import place_records
 from engine.project.project import Project, is_project
 from engine.project.records import Label, Tile, TileState
 from engine.survey.blocks import Place
@@ -39,6 +41,7 @@ def simulated_ground(folder: Path, seed: int, tiles: int, progress: Progress) ->
                 for number in range(TEST_SURVEYS):
                     own_seed = 2 * seed + 1 + 100_000 * number  # odd, so never a pool's
                     _simulate(project, f"test {number + 1}", own_seed, tiles // 5, progress)
+                Labeler(project, author="").import_placed([], Completion())
             project.folder.rename(folder)
     return Project(folder)
 
@@ -49,18 +52,21 @@ def _simulate(project: Project, scene: str, seed: int, tiles: int, progress: Pro
     survey = simulate(100 + seed, side, side, DENSITY, mix)
     if failures := import_clouds(project, [survey.cloud], progress, scene).failures:
         raise LabelerError(failures[0])
-    add_labels(project, {Path(scene): [replace(r, scene=scene) for r in survey.boxes]}, None, True)
+    boxes = place_records(project, scene, [replace(r, scene=scene) for r in survey.boxes])
+    Labeler(project, author="").import_placed(boxes)
 
 
 class Ground:
     def __init__(self, project: Project, simulated: bool, seed: int) -> None:
         self.folder, self.tile_size = project.folder, project.tile_size
         self.labels: dict[Place, list[Label]] = {}
-        labels = project.labels()
+        self.all_labels = labels = project.labels()
         cells = cells_of(as_array(label.box for label in labels), project.tile_size)
         for label, cell in zip(labels, cells, strict=True):
             self.labels.setdefault((label.scene, cell), []).append(label)
-        done = [tile for tile in project.tiles() if tile.state is TileState.DONE]
+        # Only there are all the boxes known.
+        classes = {label.class_id for label in labels}
+        done = [t for t in project.tiles() if t.state is TileState.DONE and classes <= t.done_for]
         names = project.scene_names()
         self.test = (
             [t for t in done if names[t.scene] != POOL_SCENE]

@@ -3,22 +3,20 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from engine.cluster import HERE, Workers
+from engine.evaluation.check import mean_ap50
 from engine.formats.writing import whole_file
+from engine.labeler import Labeler
+from engine.prediction import Predictor
 from engine.progress import Progress
-from engine.project import edits
-from engine.project.edits import Edit
-from engine.project.project import Project
 from engine.project.records import Tile, TileState
 from engine.project.scratch import blank_copy
-from engine.rounds import run_round
-from engine.selection.queue import queue
-from engine.settings import Sampling, Settings, Training
+from engine.settings import Detecting, Sampling, Settings, Training
 from engine.study.ground import Ground
 from engine.uncertainty.options import STRATEGIES, Scoring
 
@@ -63,21 +61,25 @@ def replay(
     log, shares = folder / "rows.json", design.shares_for(name)
     rows: list[RoundResult] = json.loads(log.read_text(encoding="utf-8")) if log.exists() else []
     yield from rows
-    with blank_copy(ground.folder, folder, ground.pool) as project:
-        label_tiles(project, ground, ground.test, check=True)
+    with Labeler(blank_copy(ground.folder, folder, ground.pool), author="") as labeler:
         for number in range(len(rows), len(shares)):
-            done = _label_up_to(project, ground, name, design, shares[number])
-            # The last round's scores would be of no use, and `random` asks for none.
-            scoring = CONDITIONS[name if shares[number + 1 :] else "random"]
-            record = project.current_round()
+            done = _label_up_to(labeler, ground, name, design, shares[number])
+            record = labeler.project.current_round()
             if ground.boxes_in(done) and (record is None or record.tiles_done < len(done)):
                 # Afresh, as in the paper, so that a late round has had no more training.
                 seed = 100_000 * design.seed + len(done)
                 training = Training(
                     seed=seed, steps=design.steps, fresh=True, starter=design.starter
                 )
-                settings = Settings(sampling=design.sampling, scoring=scoring)
-                record = run_round(project, training, progress, workers, settings, for_study=True)
+                # The test ground stands in for check tiles.
+                settings = Settings("pillar", design.sampling, CONDITIONS[name], draws_checks=False)
+                record = labeler.train(training, settings, progress, workers)
+            in_3d = from_top = 0.0
+            if record:
+                predictor = Predictor(labeler.project, record, progress, workers)
+                in_3d, from_top = mean_ap50(
+                    predictor.trial(ground.test, ground.all_labels, Detecting())
+                )
             rows.append(
                 {
                     "strategy": name,
@@ -86,8 +88,8 @@ def replay(
                     "tiles": len(done),
                     "occupied_tiles": sum(ground.boxes_in([tile]) > 0 for tile in done),
                     "boxes": ground.boxes_in(done),
-                    "ap50": record.accuracy.ap50 if record else 0.0,
-                    "ap50_top": record.accuracy.ap50_top if record else 0.0,
+                    "ap50": in_3d,
+                    "ap50_top": from_top,
                     "pool_tiles": len(ground.pool),
                 }
             )
@@ -97,27 +99,25 @@ def replay(
 
 
 def _label_up_to(
-    project: Project, ground: Ground, name: str, design: Design, share: float
+    labeler: Labeler, ground: Ground, name: str, design: Design, share: float
 ) -> list[Tile]:
     """Labels the head of the queue, and returns all the pool's tiles that are then done."""
-    tiles = project.tiles()
-    order = queue(tiles)
-    if name == "random" or (name != "default" and project.current_round() is None):
+    order = labeler.queue()
+    if name == "random" or (name != "default" and labeler.project.current_round() is None):
         shuffled = Random(design.seed).sample([tile.id for tile in ground.pool], len(ground.pool))
         turns = {key: turn for turn, key in enumerate(shuffled)}
         order.sort(key=lambda tile: turns[tile.id])
-    done = [tile for tile in tiles if tile.state is TileState.DONE and not tile.is_check]
+    done = [tile for tile in labeler.tiles() if tile.state is TileState.DONE]
     added = order[: max(math.floor(share * len(ground.pool)), 1) - len(done)]
-    label_tiles(project, ground, added)
+    label_tiles(labeler, ground, added)
     return done + added
 
 
-def label_tiles(project: Project, ground: Ground, tiles: list[Tile], check: bool = False) -> None:
-    """The analyst's part: every box of each tile, then Enter."""
-    change, newest = [], project.newest_class()
-    for tile in (project.tile(tile.id) for tile in tiles):
-        if tile.state is not TileState.DONE:
-            known = ground.labels.get(tile.place, ())
-            change += [Edit(None, replace(label, id=None)) for label in known]
-            change.append(edits.mark_tile(tile, TileState.DONE, newest, check))
-    edits.apply(project, change)
+def label_tiles(labeler: Labeler, ground: Ground, tiles: list[Tile]) -> None:
+    """The analyst's part: draw every box of each tile, reject what is still proposed, finish."""
+    with labeler.step("label tiles"):
+        for tile in tiles:
+            for label in ground.labels.get(tile.place, ()):
+                labeler.add(tile, label.box, label.class_id, label.doubtful)
+            labeler.reject(labeler.proposals(tile))
+            labeler.finish(tile)

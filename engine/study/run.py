@@ -120,7 +120,8 @@ def draw_curves(rows: Sequence[RoundResult], path: Path) -> None:
         for name, seed in dict.fromkeys((row["strategy"], row["seed"]) for row in rows):
             own = [row for row in rows if (row["strategy"], row["seed"]) == (name, seed)]
             x, y = ([row[key] for row in own] for key in (measure, "ap50"))
-            style = {"color": f"C{names.index(name)}", "label": name * (seed == rows[0]["seed"])}
+            label = name if seed == rows[0]["seed"] else ""
+            style = {"color": f"C{names.index(name)}", "label": label}
             if name == ALL_LABELS:
                 axes.axhline(y[0], linestyle=":", **style)
             else:
@@ -133,7 +134,7 @@ def draw_curves(rows: Sequence[RoundResult], path: Path) -> None:
 
 
 def _fingerprint(project: Project) -> str:
-    marks = [tile.mark for tile in project.tiles()]
+    marks = [(tile.state, sorted(tile.done_for)) for tile in project.tiles()]
     return f"{project.folder.resolve()} {project.clouds.revision()} {marks} {project.labels()}"
 
 

@@ -10,7 +10,8 @@ from engine.survey.store import Cell
 
 BLOCK_CELLS = 384  # of the network's grid: small enough to stay in the CPU's cache
 RIM = 2.0  # metres beyond a tile in which an object may still be another pass's match
-MARGIN_CELLS = 48  # no less than the network reads around a block
+CONTEXT_CELLS = 32  # how far the network looks to either side, in effect
+MARGIN_CELLS = CONTEXT_CELLS + 16  # with room for the terrain under boxes at the edge
 
 Place = tuple[int, Cell]  # a scene's id, and a cell of its grid
 

@@ -4,44 +4,57 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from engine.geometry.box import Box, as_array, reach
-from engine.geometry.fitting import Aim, NearbyPoints, fit_box, object_height, snap_side
+from engine.geometry.fitting import (
+    Aim,
+    NearbyPoints,
+    fit_box,
+    object_height,
+    snap_side,
+    support_level,
+)
 from engine.geometry.overlap import overlaps
+from engine.geometry.profile import Profile, Size, Support, profile_of
 from engine.geometry.reshaping import box_along
 from engine.survey.scene import Area, Scene, spacing_of
 
 FIRST_RADIUS = 12.0
+SUPPORT_RADIUS = 4.0
 ROW_GAPS = (1.0, 0.7)  # between parked objects: nose to tail, and side by side
 TAKEN_IOU = 0.1
 
 
 class BoxFitter(NamedTuple):
     scene: Scene
-    earlier: np.ndarray  # boxes of the same class
+    profile: Profile  # of the class
     taken: np.ndarray  # boxes that are there already
     ceiling: float = math.inf  # points higher than this are hidden from the analyst
 
     def at(self, spot: np.ndarray) -> Box | None:
-        return self._fit(Aim(spot), self.earlier)
+        return self._fit(Aim(spot), self.profile.size)
 
     def within(self, back: np.ndarray, front: np.ndarray) -> Box | None:
         """In the circle across which the drag runs, and facing the way that it ran."""
         east, north = (front - back)[:2]
         aim = Aim((back + front) / 2, 0.6 * math.hypot(east, north), math.atan2(north, east))
-        return self._fit(aim, self.earlier)
+        return self._fit(aim, self.profile.size)
 
     def along(self, back: np.ndarray, front: np.ndarray) -> Box:
         """Exactly from `back` to `front`; only its height comes from the points."""
-        box = box_along(back, front, self.earlier)
+        size = self.profile.size
+        box = box_along(back, front, size)
         points = self._nearby(box[:2], float(reach(np.array(box)))).points
-        usual = float(np.median(self.earlier[:, 5])) if len(self.earlier) else None
-        height = object_height(points[box.covers(points[:, :2]), 2], usual)
-        return self.scene.stand(box._replace(dz=height))
+        support = self._support(points, box[:2], max(box.dx, box.dy))
+        heights = points[box.covers(points[:, :2]), 2] - support
+        return self.scene.stand(
+            box._replace(dz=object_height(heights, size and size.height)), support
+        )
 
     def refit(self, box: Box) -> Box | None:
         """With the same yaw."""
-        fitted = self._fit(Aim(np.array(box[:2]), yaw=box.yaw), as_array([box]))
+        fitted = self._fit(Aim(np.array(box[:2]), yaw=box.yaw), profile_of(as_array([box])).size)
         return fitted and fitted._replace(yaw=box.yaw)
 
     def snap(self, box: Box, signs: tuple[int, int, int]) -> Box:
@@ -66,10 +79,8 @@ class BoxFitter(NamedTuple):
             spots.insert(
                 0, 2 * np.array(box[:2]) - others[neighbours[gaps[neighbours].argmin()], :2]
             )
-        found = [
-            self._replace(taken=others)._fit(Aim(spot, yaw=box.yaw), as_array([box]))
-            for spot in spots
-        ]
+        size = profile_of(as_array([box])).size
+        found = [self._replace(taken=others)._fit(Aim(spot, yaw=box.yaw), size) for spot in spots]
         on_objects = [np.array(f[:2]) for f in found if f and self._is_filled(f)]
         for x, y in (spot.tolist() for spot in on_objects + spots):
             copy = self.scene.slid(box, box._replace(x=x, y=y))
@@ -79,13 +90,28 @@ class BoxFitter(NamedTuple):
 
     def _is_filled(self, box: Box) -> bool:
         points = self._nearby(box[:2], float(reach(np.array(box)))).points
-        heights = points[box.covers(points[:, :2]) & (points[:, 2] < 1.2 * box.dz), 2]
+        heights = points[box.covers(points[:, :2]), 2] - (box.z - self.scene.stand(box).z)
+        heights = heights[heights < 1.2 * box.dz]
         return bool(np.count_nonzero(heights > 0.25 * box.dz) > len(heights) / 2)
 
-    def _fit(self, aim: Aim, earlier: np.ndarray) -> Box | None:
-        size = float(np.median(earlier[:, 3:6].max(axis=1))) if len(earlier) else FIRST_RADIUS
-        box = fit_box(self._nearby(aim.spot, 1.4 * (aim.radius or size)), aim, earlier, self.taken)
-        return box and self.scene.stand(box)
+    def _fit(self, aim: Aim, size: Size | None) -> Box | None:
+        radius = aim.radius or (max(size) if size else FIRST_RADIUS)
+        points, spacing = self._nearby(aim.spot, 1.4 * radius)
+        support = self._support(points, aim.spot, aim.radius or (size.length if size else 0))
+        taken = self.taken
+        if support:
+            # What the object stands on may have a box too, which must not claim its points.
+            taken = taken[taken[:, 2] > self.scene.ground(taken) + support]
+        nearby = NearbyPoints(points - np.array([0, 0, support]), spacing)
+        box = fit_box(nearby, aim, self.profile._replace(size=size), taken)
+        return box and self.scene.stand(box, support)
+
+    def _support(self, points: np.ndarray, spot: ArrayLike, length: float) -> float:
+        """How far above the terrain the surface is that the class stands on."""
+        if self.profile.stands_on is Support.GROUND:
+            return 0.0
+        gaps = np.hypot(*(points[:, :2] - np.asarray(spot)[:2]).T)
+        return support_level(points[gaps < max(length, SUPPORT_RADIUS), 2])
 
     def _nearby(self, spot: np.ndarray | tuple[float, ...], radius: float) -> NearbyPoints:
         area = Area.around(spot[0], spot[1], max(radius, 3.0))

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.geometry.box import align, wrap
-from engine.geometry.overlap import nms
+from engine.geometry.overlap import SAME_OBJECT_IOU, nms
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.matching import Sets, match_bsas
 
 MERGE_IOU = 0.5
-SAME_OBJECT_IOU = 0.3
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from engine.uncertainty.matching import Sets, match_bsas
 
 LOOSE_IOU = 0.2
 WIDE_SPREAD = 0.2  # of the box's own size, or in radians: as unsure of a position as can be
-DOUBTS = ("class doubt", "object doubt", "position doubt", "flicker")
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Objects:
     sets: Sets
     presence: np.ndarray  # (n,), the chance that something is there
     classes: np.ndarray  # (n, classes), if something is
-    doubts: np.ndarray  # (n, 4), in the order of DOUBTS
+    doubts: np.ndarray  # (n, 4): of its class, of being an object, of its position, and flicker
 
     @property
     def chances(self) -> np.ndarray:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QKeySequenceEdit, QPushButton, QTreeWidgetItem, QWidget
 
-from local_gui.actions import Action, Actions, key_names
+from local_gui.common.actions import Action, Actions, key_names
+from local_gui.common.widgets import row, text
 from local_gui.dialogs.lists import framed, table
-from local_gui.panels.widgets import row, text
 
 GESTURES = (
     ("Box an object", "Ctrl+click, or click while drawing"),

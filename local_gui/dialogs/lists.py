@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
 
 from engine.evaluation.report import as_tables, ground_of
 from engine.project.backups import Backup
-from engine.project.records import Round
-from local_gui.panels.widgets import text
+from engine.project.round_records import Round
+from local_gui.common.widgets import text
 
 Buttons = QDialogButtonBox.StandardButton
 
@@ -47,6 +47,15 @@ def framed(parent: QWidget, title: str, parts: Iterable[QWidget], verb: str = ""
     for part in (*parts, buttons):
         layout.addWidget(part)
     return dialog
+
+
+def ask(parent: QWidget, title: str, parts: Iterable[QWidget], verb: str, width: int = 0) -> bool:
+    """Whether the analyst confirmed. The parts can be read until the event loop runs again."""
+    dialog = framed(parent, title, parts, verb)
+    dialog.setMinimumWidth(width)
+    confirmed = bool(dialog.exec())
+    dialog.deleteLater()
+    return confirmed
 
 
 def choose_round(parent: QWidget, rounds: Sequence[Round], current: int) -> Round | None:
@@ -82,12 +91,9 @@ def show_evaluation(parent: QWidget, result: Mapping[str, Any]) -> None:
 
 
 def _choose(parent: QWidget, title: str, choices: QTreeWidget, verb: str, width: int) -> int | None:
-    dialog = framed(parent, title, [choices], verb)
     choices.setCurrentIndex(choices.model().index(0, 0))
-    dialog.resize(width, 340)
-    chosen = choices.currentIndex().row() if dialog.exec() else None
-    dialog.deleteLater()
-    return chosen
+    choices.setMinimumHeight(280)
+    return choices.currentIndex().row() if ask(parent, title, [choices], verb, width) else None
 
 
 def _when(moment: datetime) -> str:

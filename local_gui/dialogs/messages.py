@@ -8,7 +8,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from local_gui.jobs import JobRunner
+from local_gui.state.job_runner import JobRunner
 
 APP_NAME = "LOCAL Labeler"
 LINES_SHOWN = 8
@@ -24,27 +24,21 @@ def tell(parent: QWidget | None, message: str) -> None:
     box.open()
 
 
-def ask_if_complete(parent: QWidget) -> bool | None:
-    """None if the analyst cancels."""
-    box = _message_box(
-        parent,
-        QMessageBox.Icon.Question,
-        "Do these files box every object in the project's clouds?\n\n"
-        "If so, all tiles are marked done, and ground without a box is learned as background.",
-    )
-    complete = box.addButton("Yes, mark all tiles done", QMessageBox.ButtonRole.YesRole)
-    partial = box.addButton("No, only add the boxes", QMessageBox.ButtonRole.NoRole)
-    box.addButton(QMessageBox.StandardButton.Cancel)
-    box.setDefaultButton(partial)
+def ask_to_reopen(parent: QWidget, message: str, still_there: bool) -> bool:
+    """After a project was moved or replaced."""
+    box = _message_box(parent, QMessageBox.Icon.Warning, message)
+    title = "Open It Again" if still_there else "Find It…"
+    reopen = box.addButton(title, QMessageBox.ButtonRole.AcceptRole)
+    box.addButton(QMessageBox.StandardButton.Close)
     box.exec()
     box.deleteLater()
-    return {complete: True, partial: False}.get(box.clickedButton())  # type: ignore[call-overload]
+    return box.clickedButton() is reopen
 
 
 class JobDialog(QProgressDialog):
     """Follows the job that is about to start, and goes when it ends."""
 
-    def __init__(self, parent: QWidget, jobs: JobRunner, title: str) -> None:
+    def __init__(self, parent: QWidget, jobs: JobRunner, title: str, modal: bool = True) -> None:
         super().__init__(f"{title}…", "Cancel", 0, 1000, parent)
         self.setWindowTitle(title)
         self.setMinimumWidth(380)
@@ -54,7 +48,11 @@ class JobDialog(QProgressDialog):
         self.canceled.connect(jobs.stop)
         jobs.advanced.connect(self._advance)
         jobs.ended.connect(self._dismiss)
-        self.open()
+        if modal:
+            self.open()
+        else:
+            self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
+            self.show()
 
     def _advance(self, stage: str, fraction: float) -> None:
         self.setLabelText(f"{stage}…")

@@ -2,8 +2,17 @@
 
 from collections.abc import Iterable
 
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLineEdit,
+    QSpinBox,
+    QWidget,
+)
 
+from engine.author import MAX_NAME, store_author, stored_author
 from engine.settings import (
     BACKBONES,
     MERGINGS,
@@ -14,9 +23,9 @@ from engine.settings import (
     is_available,
 )
 from engine.uncertainty.options import AGGREGATES, MATCHINGS, MAX_PASSES, STRATEGIES, Scoring
-from local_gui.dialogs.lists import framed
-from local_gui.panels.widgets import text
-from local_gui.preferences import MERGING, RETRAIN_EVERY, SCHEDULER
+from local_gui.common.widgets import text
+from local_gui.dialogs.lists import ask
+from local_gui.state.preferences import MERGING, RETRAIN_EVERY, SCHEDULER
 
 
 def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
@@ -26,7 +35,7 @@ def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
 
     def heading(title: str) -> None:
         label = text(title, "heading")
-        label.setContentsMargins(0, 10 * bool(layout.rowCount()), 0, 0)
+        label.setContentsMargins(0, 10 if layout.rowCount() else 0, 0, 0)
         layout.addRow(label)
 
     def choice(title: str, options: Iterable[str], current: str) -> QComboBox:
@@ -48,6 +57,9 @@ def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
         layout.addRow(text(NO_SPCONV, "hint", wrap=True))
     source = choice("Source of passes", SOURCES, before.sampling.source)
     passes = number("Passes", 1, MAX_PASSES, 1, before.sampling.passes)
+    checks = QCheckBox("Draw one tile in ten to measure accuracy")
+    checks.setChecked(before.draws_checks)
+    layout.addRow("Check tiles", checks)
 
     heading("The queue, at once")
     metric = choice("Metric", STRATEGIES, scoring.metric)
@@ -66,6 +78,9 @@ def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
     show_what_applies()
 
     heading("On this computer")
+    author = QLineEdit(stored_author(), placeholderText="none", maxLength=MAX_NAME)
+    author.setToolTip("Your labels are signed with it, in the project and in exports")
+    layout.addRow("Your name", author)
     every = QSpinBox(maximum=1000, suffix=" tiles")
     every.setSpecialValueText("only when asked")
     every.setValue(RETRAIN_EVERY.get())
@@ -74,22 +89,20 @@ def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
     scheduler = QLineEdit(SCHEDULER.get(), placeholderText="none, or tcp://host:8786")
     layout.addRow("Dask scheduler", scheduler)
 
-    dialog, result = framed(parent, "Settings", [form], "Apply"), None
-    dialog.setMinimumWidth(420)
-    if dialog.exec():
-        RETRAIN_EVERY.set(every.value())
-        MERGING.set(merging.currentText())
-        SCHEDULER.set(scheduler.text().strip())
-        chosen = Scoring(
-            metric.currentText(),
-            match_iou.value(),
-            matching.currentText(),
-            aggregate.currentText(),
-            weight.value(),
-            scoring.find if metric.currentText() == scoring.metric else None,
-        )
-        result = Settings(
-            backbone.currentText(), Sampling(source.currentText(), int(passes.value())), chosen
-        )
-    dialog.deleteLater()
-    return result
+    if not ask(parent, "Settings", [form], "Apply", 420):
+        return None
+    if author.text() != stored_author():
+        store_author(author.text())
+    RETRAIN_EVERY.set(every.value())
+    MERGING.set(merging.currentText())
+    SCHEDULER.set(scheduler.text().strip())
+    chosen = Scoring(
+        metric.currentText(),
+        match_iou.value(),
+        matching.currentText(),
+        aggregate.currentText(),
+        weight.value(),
+        scoring.find if metric.currentText() == scoring.metric else None,
+    )
+    sampling = Sampling(source.currentText(), int(passes.value()))
+    return Settings(backbone.currentText(), sampling, chosen, checks.isChecked())

@@ -1,16 +1,16 @@
 """Making, reshaping and classing boxes, and answering proposals."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from engine.geometry.box import Box, wrap
+from engine.labeler import Labeler
 from engine.progress import counted
-from engine.project import edits
-from engine.project.edits import Edit
+from engine.project.history import Gesture
 from engine.project.records import Label, Proposal
-from engine.selection import proposals
-from local_gui.workspace import Item, Workspace
+from local_gui.state.workspace import Item, Workspace
 
 FIRST_CLASS_NAME = "object"
 NOTHING_THERE = "Nothing stands there to fit a box to. Press G, and drag to draw one by hand."
@@ -20,16 +20,16 @@ def draw(space: Workspace, box: Box | None, class_id: int | None = None) -> None
     assert space.contents
     if box is None:
         return space.message.emit(NOTHING_THERE)
-    project, scene = space.project, space.contents.scene.id
+    tile = space.tile
 
-    def store() -> edits.Change:
-        first = [] if space.classes else [edits.new_class(project, FIRST_CLASS_NAME)]
-        first = edits.apply(project, first)
-        label = Label(None, scene, class_id or space.current_class or project.newest_class(), box)
-        return [*first, *edits.apply(project, [Edit(None, label)])]
+    def work(labeler: Labeler) -> None:
+        assert tile
+        labeler.add(
+            tile, box, class_id or space.current_class or labeler.add_class(FIRST_CLASS_NAME)
+        )
 
     if _is_in_sight(space, box):
-        space.commit("draw a box", store)
+        space.commit("draw a box", work)
 
 
 def duplicate(space: Workspace) -> None:
@@ -40,7 +40,7 @@ def duplicate(space: Workspace) -> None:
 
 
 def reshape(
-    space: Workspace, item: Item, box: Box | None, title: str, repeats: bool = False
+    space: Workspace, item: Item, box: Box | None, title: str, gesture: Gesture | None = None
 ) -> None:
     """Correcting a proposal accepts it."""
     if box is None:
@@ -49,9 +49,9 @@ def reshape(
         return space.boxes_changed.emit()
     box = box._replace(yaw=float(wrap(box.yaw))) if box.yaw != item.box.yaw else box
     if isinstance(item, Label):
-        space.commit(title, [Edit(item, replace(item, box=box))], repeats=repeats)
+        space.commit(title, lambda labeler: labeler.change(item, box), gesture=gesture)
     else:
-        space.commit("correct a proposal", proposals.accept(item, box=box))
+        space.commit("correct a proposal", lambda labeler: labeler.accept([item], box=box))
 
 
 def turn(space: Workspace, angle: float, refit: bool = False) -> None:
@@ -59,46 +59,40 @@ def turn(space: Workspace, angle: float, refit: bool = False) -> None:
     assert item
     turned = item.box._replace(yaw=item.box.yaw + angle)
     box = space.fitter(item).refit(turned) if refit else turned
-    reshape(space, item, box, "refit a box" if refit else "turn a box", repeats=0 < abs(angle) < 1)
+    gesture = Gesture.TURN if 0 < abs(angle) < 1 else None
+    reshape(space, item, box, "refit a box" if refit else "turn a box", gesture)
 
 
 def nudge(space: Workspace, shift: np.ndarray) -> None:
     item = space.selected
     assert space.contents and item
     moved = item.box._replace(x=float(item.box.x + shift[0]), y=float(item.box.y + shift[1]))
-    reshape(space, item, space.contents.scene.slid(item.box, moved), "nudge a box", repeats=True)
+    reshape(space, item, space.contents.scene.slid(item.box, moved), "nudge a box", Gesture.NUDGE)
 
 
 def set_class(space: Workspace, class_id: int) -> None:
     """Chooses the class for new boxes, and gives it to the selected ones."""
     space.choose_class(class_id)
-    change = [
-        Edit(k, replace(k, class_id=class_id)) for k in _labels(space) if k.class_id != class_id
-    ]
-    change += [edit for p in _proposals(space) for edit in proposals.accept(p, class_id)]
-    _answer(space, "change a class" if _labels(space) else "accept a proposal", change)
+    _change_all(space, "change a class" if _labels(space) else "accept a proposal", kind=class_id)
 
 
 def toggle_doubtful(space: Workspace) -> None:
-    doubtful = not all(label.doubtful for label in _labels(space))
-    change = [Edit(k, replace(k, doubtful=doubtful)) for k in _labels(space)]
-    for proposal in _proposals(space):
-        change += proposals.accept(proposal, doubtful=True)
-    _answer(space, "mark a box", change)
+    doubtful = bool(_proposals(space)) or not all(label.doubtful for label in _labels(space))
+    _change_all(space, "mark a box", doubtful=doubtful)
 
 
 def delete(space: Workspace) -> None:
-    change = [Edit(label, None) for label in _labels(space)]
-    change += [edit for proposal in _proposals(space) for edit in proposals.reject(proposal)]
-    _answer(space, f"delete {counted(len(space.selection), 'box', 'boxes')}", change)
+    def work(labeler: Labeler) -> None:
+        labeler.delete(_labels(space))
+        labeler.reject(_proposals(space))
+
+    _answer(space, f"delete {counted(len(space.selection), 'box', 'boxes')}", work)
 
 
 def answer(space: Workspace, accepted: bool, all_shown: bool = False) -> None:
     waiting = space.proposals if all_shown else _proposals(space)
-    change = [e for p in waiting for e in (proposals.accept if accepted else proposals.reject)(p)]
-    _answer(
-        space, f"{'accept' if accepted else 'reject'} {counted(len(waiting), 'proposal')}", change
-    )
+    title = f"{'accept' if accepted else 'reject'} {counted(len(waiting), 'proposal')}"
+    _answer(space, title, lambda labeler: (labeler.accept if accepted else labeler.reject)(waiting))
 
 
 def select_next(space: Workspace, step: int) -> None:
@@ -115,11 +109,22 @@ def _proposals(space: Workspace) -> list[Proposal]:
     return [item for item in space.selection if isinstance(item, Proposal)]
 
 
-def _answer(space: Workspace, title: str, change: edits.Change) -> None:
+def _change_all(space: Workspace, title: str, **fields: Any) -> None:
+    """Changes the selected labels, and accepts the selected proposals with the same change."""
+
+    def work(labeler: Labeler) -> None:
+        labeler.change_all(_labels(space), **fields)
+        labeler.accept(_proposals(space), **fields)
+
+    if space.selection:
+        _answer(space, title, work)
+
+
+def _answer(space: Workspace, title: str, work: Callable[[Labeler], object]) -> None:
     """After a proposal, goes on to the next, so that a tile is cleared with one key a box."""
     item = space.selected
     position = space.proposals.index(item) if isinstance(item, Proposal) else None
-    if change and space.commit(title, change) and position is not None:
+    if space.commit(title, work) and position is not None:
         waiting = space.proposals
         space.select([waiting[position % len(waiting)]] if waiting else [])
 

@@ -1,55 +1,70 @@
 """Finishing, skipping and reopening tiles."""
 
-from random import Random
+from collections.abc import Callable
 
+from engine.labeler import Labeler
 from engine.progress import counted
-from engine.project import edits
-from engine.project.records import TileState
-from engine.selection import proposals
-from engine.selection.queue import draw_check_tiles
-from local_gui.workspace import Workspace
+from engine.project.records import ClassIds, Proposal, Tile
+from local_gui.state.workspace import Workspace
 
 
-def finish(space: Workspace, accepting: bool = False) -> None:
-    """`accepting` takes all the proposals that are shown."""
+def finish(space: Workspace, accepting: bool = False, classes: ClassIds | None = None) -> None:
+    """For some classes, or for all. `accepting` takes all the proposals that are shown."""
     contents, tile = space.contents, space.tile
     assert contents and tile
-    accepted = space.proposals if accepting else []
-    # Raising the slider hides a proposal, but must not make background of it.
-    faintest = min(space.confidence, proposals.USUAL_CONFIDENCE)
-    waiting = [p for p in contents.proposals if p.score >= faintest and p not in accepted]
-    boxes = sum(contents.owns(label.box) for label in contents.labels) + len(accepted)
-    report = f"Finished tile {tile.id} with {counted(boxes, 'box', 'boxes')}."
-    if waiting:
-        report += f" Left {counted(len(waiting), 'unanswered proposal')} out of training."
-    change = [edit for proposal in accepted for edit in proposals.accept(proposal)]
-    change += proposals.finish(space.project, tile, waiting)
-    if _leave(space, f"finish tile {tile.id}", change, report):
+    accepted, waiting = space.proposals if accepting else [], list[Proposal]()
+    boxes = len(accepted) + sum(
+        contents.owns(label.box) and (classes is None or label.class_id in classes)
+        for label in contents.labels
+    )
+
+    def work(labeler: Labeler) -> None:
+        labeler.accept(accepted)
+        waiting.extend(labeler.finish(tile, classes, contents.proposals, space.confidence))
+
+    following = _following(space, lambda other: classes is None or not classes <= other.done_for)
+    if space.commit(f"finish tile {tile.id}", work, following):
+        some = f" for {class_names(space, classes)}" if classes else ""
+        report = f"Finished tile {tile.id}{some} with {counted(boxes, 'box', 'boxes')}."
+        if waiting:
+            report += f" Left {counted(len(waiting), 'unanswered proposal')} out of training."
+        _report(space, report, following)
         space.tile_finished.emit()
 
 
 def skip(space: Workspace) -> None:
-    assert space.tile
-    change = [edits.mark_tile(space.tile, TileState.SKIPPED)]
-    _leave(space, f"skip tile {space.tile.id}", change, f"Skipped tile {space.tile.id}.")
+    tile, following = space.tile, _following(space)
+    assert tile
+    if space.commit(f"skip tile {tile.id}", lambda labeler: labeler.skip(tile), following):
+        _report(space, f"Skipped tile {tile.id}.", following)
 
 
 def reopen(space: Workspace) -> None:
-    assert space.tile
-    space.commit(f"reopen tile {space.tile.id}", [edits.mark_tile(space.tile, TileState.OPEN)])
+    tile = space.tile
+    assert tile
+    space.commit(f"reopen tile {tile.id}", lambda labeler: labeler.reopen(tile))
 
 
 def open_check_tile(space: Workspace) -> None:
-    if waiting := next((t for t in space.queue if t.is_check and t != space.tile), None):
-        space.open_tile(waiting.id)
-    elif drawn := draw_check_tiles(space.project, Random(), 1):
-        space.commit("draw a check tile", drawn, drawn[0].after.id if drawn[0].after else None)
-    else:
-        space.message.emit("No open tile is left to draw.")
+    if waiting := _following(space, lambda tile: tile.is_check):
+        return space.open_tile(waiting)
+    drawn: list[Tile] = []
+    if space.commit("draw a check tile", lambda labeler: drawn.extend(labeler.draw_check_tiles(1))):
+        if drawn:
+            space.open_tile(drawn[0].id)
+        else:
+            space.message.emit("No tile is left that is open and that no model has seen.")
 
 
-def _leave(space: Workspace, title: str, change: edits.Change, report: str) -> bool:
-    following = next((tile.id for tile in space.queue if tile != space.tile), None)
-    if stored := bool(space.commit(title, change, following)):
-        space.message.emit(report if following else f"{report} No tile is left open.")
-    return stored
+def class_names(space: Workspace, ids: ClassIds) -> str:
+    names = [item.name for key, item in space.classes.items() if key in ids]
+    return ", ".join(names) if len(names) <= 2 else counted(len(names), "class", "classes")
+
+
+def _following(space: Workspace, wanted: Callable[[Tile], bool] = bool) -> int | None:
+    here = space.tile and space.tile.id
+    return next((tile.id for tile in space.queue if tile.id != here and wanted(tile)), None)
+
+
+def _report(space: Workspace, report: str, following: int | None) -> None:
+    space.message.emit(report if following else f"{report} No other tile is left to do.")

@@ -1,25 +1,21 @@
 """How the project is coming along: accuracy by round, the last loss curve, and class counts."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QGridLayout
 
+from local_gui.common.theme import theme
+from local_gui.common.widgets import text
 from local_gui.pages.page import Page
 from local_gui.panels.plots import LossPlot, Plot
-from local_gui.panels.widgets import text
-from local_gui.theme import theme
-
-if TYPE_CHECKING:
-    from local_gui.workbench import Workbench
+from local_gui.state.workspace import Workspace
 
 NO_ACCURACY = "Finish some check tiles (C), and each round is measured on them."
 
 
 class Charts(Page):
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__("Accuracy on check tiles", bench)
+    def __init__(self, space: Workspace) -> None:
+        super().__init__("Accuracy on check tiles", space)
         self.verdict = text(role="hint", wrap=True)
         self.accuracy, self.loss, self.counts = Plot("AP50", "round"), LossPlot(), Plot("", "boxes")
         self.counts.invertY()

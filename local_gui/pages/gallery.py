@@ -1,7 +1,7 @@
 """Every box of one class side by side, for finding mistakes."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QAbstractListModel, QSize, Qt
@@ -12,14 +12,12 @@ from engine.geometry.box import as_array
 from engine.progress import counted
 from engine.project.records import Label
 from engine.selection.odd_sizes import oddness
+from local_gui.common.widgets import choice, swatch, text
+from local_gui.drawing.overlay import paint_outline
 from local_gui.pages.page import Page
 from local_gui.panels.queue_panel import Index, Role
-from local_gui.panels.widgets import choice, swatch, text
+from local_gui.state.workspace import Workspace
 from local_gui.views.close_up import CloseUp, Side
-from local_gui.views.overlay import paint_outline
-
-if TYPE_CHECKING:
-    from local_gui.workbench import Workbench
 
 WIDTH, HEIGHTS = 168, {Side.TOP: 84, Side.SIDE: 66}
 ORDERS = {
@@ -47,9 +45,8 @@ class GalleryModel(QAbstractListModel):
     def data(self, index: Index, role: int = 0) -> Any:
         label = self.labels[index.row()]
         if role == Role.DisplayRole:
-            return (
-                " × ".join(f"{side:.1f}" for side in label.box[3:6]) + " m" + " ?" * label.doubtful
-            )
+            size = " × ".join(f"{side:.1f}" for side in label.box[3:6])
+            return f"{size} m ?" if label.doubtful else f"{size} m"
         if role == Role.DecorationRole and label.class_id in self._page.space.classes:
             return self._picture(label, self._page.space.classes[label.class_id].colour)
         return None
@@ -69,8 +66,8 @@ class GalleryModel(QAbstractListModel):
 
 
 class Gallery(Page):
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__("Gallery", bench)
+    def __init__(self, space: Workspace) -> None:
+        super().__init__("Gallery", space)
         self.classes, self.order, self.note = choice(), choice(ORDERS), text(role="hint")
         self.model, self.list = GalleryModel(self), QListView(uniformItemSizes=True, spacing=4)
         self.list.setModel(self.model)
@@ -84,15 +81,19 @@ class Gallery(Page):
         self.body.addWidget(self.note)
         self.classes.activated.connect(lambda: self.space.choose_class(self.classes.currentData()))
         self.order.activated.connect(self.refresh)
-        self.list.clicked.connect(lambda index: bench.show_label(self.model.labels[index.row()]))
+        self.list.clicked.connect(
+            lambda index: self.label_chosen.emit(self.model.labels[index.row()])
+        )
 
     def refresh(self) -> None:
         self.classes.clear()
         for key, item in self.space.classes.items():
             self.classes.addItem(swatch(item.colour), item.name, key)
         self.classes.setCurrentIndex(self.classes.findData(self.space.current_class))
-        labels = self.space.project.select(Label, "class_id = ?", self.space.current_class)
-        keys = ORDERS[self.order.currentText()](as_array(label.box for label in labels))
+        labels = self.space.project.work.of_class(Label, self.space.current_class)
+        keys = [*ORDERS.values()][self.order.currentIndex()](
+            as_array(label.box for label in labels)
+        )
         self.model.show([labels[index] for index in np.argsort(keys, kind="stable").tolist()])
         advice = (
             "Click one to correct it." if labels else "Draw some in the tile, and they show here."

@@ -1,19 +1,18 @@
 """A page that is brought up to date only while it is in sight."""
 
-from typing import TYPE_CHECKING
-
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 
-from local_gui.panels.widgets import Panel
-
-if TYPE_CHECKING:
-    from local_gui.workbench import Workbench
+from local_gui.common.widgets import Panel
+from local_gui.state.workspace import Workspace
 
 
 class Page(Panel):
-    def __init__(self, title: str, bench: "Workbench") -> None:
+    label_chosen = Signal(object)
+
+    def __init__(self, title: str, space: Workspace) -> None:
         super().__init__(title)
-        self.bench, self.space = bench, bench.space
+        self.space = space
         self.space.queue_changed.connect(self._changed)
         self.space.classes_changed.connect(self._changed)
 

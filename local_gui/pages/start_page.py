@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
-from local_gui.panels.widgets import button, text
+from local_gui.common.widgets import button, text
 
 
 class StartPage(QWidget):

@@ -1,6 +1,6 @@
 """The scene from above: shaded relief, each tile's state, and how much the model wants it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -10,21 +10,19 @@ from PySide6.QtWidgets import QGraphicsRectItem, QHBoxLayout, QLabel
 
 from engine.project.records import Tile, TileState
 from engine.survey.overview import Overview
+from local_gui.common.theme import theme
+from local_gui.common.widgets import choice, swatch, text
 from local_gui.pages.page import Page
 from local_gui.panels.queue_panel import state_name
-from local_gui.panels.widgets import choice, swatch, text
-from local_gui.theme import theme
-
-if TYPE_CHECKING:
-    from local_gui.workbench import Workbench
+from local_gui.state.workspace import Workspace
 
 WANTED, DONE, SKIPPED, CHECK = "#ff8c1a", "#3d8fe0", "#14171c", "#f4f1a8"
 KEY = {"open, by score": WANTED, "done": DONE, "check": CHECK, "skipped": SKIPPED}
 
 
 class SurveyMap(Page):
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__("Survey", bench)
+    def __init__(self, space: Workspace) -> None:
+        super().__init__("Survey", space)
         self.scenes, self.note = choice(), text(role="hint")
         self.header.addWidget(self.scenes)
         self.canvas = pg.PlotWidget(background=theme().base, enableMenu=False)

@@ -1,5 +1,6 @@
 """The selected box: its class and its seven parameters, any of which can be typed."""
 
+import html
 import math
 from collections.abc import Mapping
 from functools import partial
@@ -10,10 +11,10 @@ from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from engine.geometry.box import MAX_COORDINATE, MAX_SIDE, MIN_SIDE
 from engine.geometry.reshaping import with_height
-from engine.project.records import Label
+from engine.project.records import Label, ObjectClass
+from local_gui.common.widgets import NumberField, Panel, check_box, choice, swatch, text
 from local_gui.editing import boxes
-from local_gui.panels.widgets import NumberField, Panel, check_box, choice, swatch, text
-from local_gui.workspace import Item, Workspace
+from local_gui.state.workspace import Item, Workspace
 
 # Each parameter's title, and its row and column.
 LAYOUT = {
@@ -32,7 +33,9 @@ class BoxPanel(Panel):
         super().__init__("Box")
         self.space = space
         self._shown: Item | None = None
+        self._classes: dict[int, ObjectClass] = {}  # as listed
         self.origin = text(role="hint")
+        self.origin.setMinimumWidth(1)  # a long name is cut, and doesn't widen the panel
         self.header.addWidget(self.origin)
 
         self.form = QWidget()
@@ -64,7 +67,7 @@ class BoxPanel(Panel):
         item = self.space.selected
         # A round that ends mid-number must not wipe what is being typed.
         typing, self._shown = item == self._shown, item
-        self.class_choice.clear()
+        self._list_classes(item)
         for name, field in self.fields.items():
             with QSignalBlocker(field):
                 if item is None:
@@ -75,14 +78,28 @@ class BoxPanel(Panel):
                 field.setSpecialValueText("" if item else "–")
         self.form.setEnabled(item is not None)
         self.doubtful.setChecked(isinstance(item, Label) and item.doubtful)
-        if item is None:
-            return self.origin.setText(f"{len(self.space.selection) or 'none'} selected")
-        self.origin.setText(
-            item.origin if isinstance(item, Label) else f"proposal, {item.score:.0%}"
-        )
-        for key, option in self.space.classes.items():
-            self.class_choice.addItem(swatch(option.colour), option.name, key)
-        self.class_choice.setCurrentIndex(self.class_choice.findData(item.class_id))
+        tip = ""
+        if isinstance(item, Label):
+            self.origin.setText(" · ".join(filter(None, (item.origin, item.author))))
+            lines = (
+                f"Changed {item.time[:19].replace('T', ' ')} UTC" if item.time else "",
+                item.author,
+                item.label_id,
+            )
+            tip = "<p>" + "<br>".join(map(html.escape, filter(None, lines)))
+        elif item:
+            self.origin.setText(f"proposal, {item.score:.0%}")
+        else:
+            self.origin.setText(f"{len(self.space.selection) or 'none'} selected")
+        self.origin.setToolTip(tip)
+
+    def _list_classes(self, item: Item | None) -> None:
+        if self._classes != self.space.classes:
+            self._classes = self.space.classes
+            self.class_choice.clear()
+            for key, option in self._classes.items():
+                self.class_choice.addItem(swatch(option.colour), option.name, key)
+        self.class_choice.setCurrentIndex(self.class_choice.findData(item.class_id) if item else -1)
 
     def _reclass(self) -> None:
         boxes.set_class(self.space, self.class_choice.currentData())

@@ -1,16 +1,15 @@
-"""The classes: choose, add, rename and recolour."""
-
-from dataclasses import replace
+"""The classes: choose, add, rename, recolour, remove, and set a profile."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QColorDialog, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem
 
 from engine.project.records import ObjectClass
+from local_gui.common.theme import theme
+from local_gui.common.widgets import Panel, button, row, swatch
+from local_gui.dialogs.classes import ask_for_heir, ask_for_profile
 from local_gui.editing import classes as editing
-from local_gui.panels.widgets import Panel, button, row, swatch
-from local_gui.theme import theme
-from local_gui.workspace import Workspace
+from local_gui.state.workspace import Workspace
 
 
 class ClassPanel(Panel):
@@ -23,7 +22,8 @@ class ClassPanel(Panel):
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setMinimumHeight(90)
         self.list.header().setStretchLastSection(False)
-        self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        for column, widest in ((1, "Key"), (2, "999,999")):
+            self.list.setColumnWidth(column, self.fontMetrics().horizontalAdvance(widest) + 14)
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.list.itemClicked.connect(self._choose)
         self.list.itemDoubleClicked.connect(self._rename)
@@ -31,6 +31,11 @@ class ClassPanel(Panel):
         self.add, self.rename, self.recolour, self.remove = (
             QAction(title, self) for title in ("Add", "Rename", "Colour", "Remove")
         )
+        self.profile, self._rows = QAction("Profile…", self), list[tuple[ObjectClass, int]]()
+        self.profile.setToolTip("The class's usual size, its heading and what it stands on")
+        self.profile.triggered.connect(self._edit_profile)
+        self.header.addWidget(link := button(self.profile, "link"))
+        link.setSizePolicy(self.title.sizePolicy())
         self.add.triggered.connect(self._add)
         self.rename.triggered.connect(self._rename)
         self.recolour.triggered.connect(self._recolour)
@@ -41,27 +46,34 @@ class ClassPanel(Panel):
         self._refresh()
 
     @property
-    def _current(self) -> ObjectClass:
-        return self.space.classes[self.space.current_class or 0]
+    def _current(self) -> int:
+        return self.space.current_class or 0
 
     def _refresh(self) -> None:
         classes, counts = self.space.classes, self.space.project.class_counts()
-        while self.list.topLevelItemCount() > len(classes):
-            self.list.takeTopLevelItem(len(classes))
-        for index, (key, item) in enumerate(classes.items()):
-            line = self.list.topLevelItem(index) or QTreeWidgetItem(self.list)
-            line.setIcon(0, swatch(item.colour))
-            line.setText(0, item.name)
-            for column, content in (
-                (1, str(index + 1) * (index < 9)),
-                (2, f"{counts.get(key, 0):,}"),
-            ):
-                line.setText(column, content)
-                line.setForeground(column, QColor(theme().muted))
-            if key == self.space.current_class:
-                self.list.setCurrentItem(line)
-        for action in (self.rename, self.recolour, self.remove):
+        rows = [(item, counts.get(key, 0)) for key, item in classes.items()]
+        while self.list.topLevelItemCount() > len(rows):
+            self.list.takeTopLevelItem(len(rows))
+        for index, (item, count) in enumerate(rows):
+            if self._rows[index : index + 1] != [(item, count)]:
+                self._fill(index, item, count)
+        self._rows = rows
+        if classes:
+            line = self.list.topLevelItem(list(classes).index(self._current))
+            assert line
+            self.list.setCurrentItem(line)
+        for action in (self.rename, self.recolour, self.remove, self.profile):
             action.setEnabled(bool(classes))
+
+    def _fill(self, index: int, item: ObjectClass, count: int) -> None:
+        line = self.list.topLevelItem(index) or QTreeWidgetItem(self.list)
+        line.setIcon(0, swatch(item.colour))
+        for column, content in enumerate(
+            (item.name, str(index + 1) if index < 9 else "", f"{count:,}")
+        ):
+            line.setText(column, content)
+            if column:
+                line.setForeground(column, QColor(theme().muted))
 
     def _choose(self, line: QTreeWidgetItem) -> None:
         self.space.choose_class(list(self.space.classes)[self.list.indexOfTopLevelItem(line)])
@@ -72,28 +84,23 @@ class ClassPanel(Panel):
             editing.add(self.space, name)
 
     def _rename(self) -> None:
-        before = self._current
-        name, confirmed = QInputDialog.getText(self, "Rename the class", "Name:", text=before.name)
+        before = self.space.classes[self._current].name
+        name, confirmed = QInputDialog.getText(self, "Rename the class", "Name:", text=before)
         if confirmed:
-            editing.change(self.space, before, replace(before, name=name.strip()))
+            editing.change(self.space, self._current, name=name)
 
     def _remove(self) -> None:
-        doomed = self._current
-        others = [item for item in self.space.classes.values() if item != doomed]
-        heirs = {f"Merge them into {item.name}": item for item in others}
-        choice, confirmed = QInputDialog.getItem(
-            self,
-            "Remove the class",
-            "What becomes of its boxes?",
-            [*heirs, "Delete them"],
-            0,
-            False,
-        )
+        others = {key: item for key, item in self.space.classes.items() if key != self._current}
+        confirmed, heir = ask_for_heir(self, others)
         if confirmed:
-            editing.remove(self.space, doomed, heirs.get(choice))
+            editing.remove(self.space, self._current, heir)
 
     def _recolour(self) -> None:
-        before = self._current
-        colour = QColorDialog.getColor(QColor(before.colour), self, "Colour of the class")
-        if colour.isValid():
-            editing.change(self.space, before, replace(before, colour=colour.name()))
+        before = QColor(self.space.classes[self._current].colour)
+        if (colour := QColorDialog.getColor(before, self, "Colour of the class")).isValid():
+            editing.change(self.space, self._current, colour=colour.name())
+
+    def _edit_profile(self) -> None:
+        key, space = self._current, self.space
+        if fields := ask_for_profile(self, space.classes[key], space.labeler.profile(key)):
+            editing.change(space, key, **fields)

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QHeaderView, QTreeWidget, 
 
 from engine.selection.inspection import Doubted, inspect
 from engine.uncertainty.detections import Detections
-from local_gui.panels.widgets import Panel, check_box, swatch, text
-from local_gui.views.colours import pass_colour
+from local_gui.common.widgets import Panel, check_box, swatch, text
+from local_gui.drawing.colours import pass_colour
+from local_gui.state.workspace import Workspace
 from local_gui.views.tile_view import TileView
-from local_gui.workspace import Workspace
 
 SWITCHES_IN_A_ROW = 3
 MOST_OBJECTS = 50
@@ -23,7 +23,7 @@ class Inspector(Panel):
         self.objects: list[Doubted] = []
         self.switches: list[QCheckBox] = []
         self._passes: Detections | None = None  # as listed, with these classes
-        self._classes = space.classes
+        self._classes, self._round = space.classes, space.latest
         self.grid, self.empty = QGridLayout(), text(role="hint", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.list = QTreeWidget()
@@ -49,14 +49,15 @@ class Inspector(Panel):
         if contents.passes is self._passes and space.classes == self._classes:
             return
         self._passes, self._classes = contents.passes, space.classes
-        seen = space.latest and len(contents.passes)
-        self.objects = inspect(space.project, space.latest, tile) if space.latest and seen else []
+        self._round = record = contents.round
+        seen = record and len(contents.passes)
+        self.objects = inspect(space.project, record, tile) if record and seen else []
         self.list.clear()
         for item in self.objects[:MOST_OBJECTS]:
             self._add(item)
         self.list.setVisible(bool(self.objects))
         self.empty.setVisible(not self.objects)
-        if space.latest is None:
+        if record is None:
             self.empty.setText("After a round, this shows where the model's passes disagree.")
         elif tile.is_check:
             self.empty.setText("Hidden in a check tile.")
@@ -67,9 +68,9 @@ class Inspector(Panel):
         self._refresh_switches()
 
     def _add(self, item: Doubted) -> None:
-        assert self.space.latest
+        assert self._round
         chances = [f"{self._name(key)} {p:.0%}" for key, p in item.classes.items()]
-        line = QTreeWidgetItem(self.list, [f"{item.share:.0%}", chances[0], item.doubt])
+        line = QTreeWidgetItem(self.list, [f"{item.share:.0%}", chances[0], item.doubt.text])
 
         def detail(content: str) -> QTreeWidgetItem:
             child = QTreeWidgetItem(line, [content])
@@ -81,10 +82,10 @@ class Inspector(Panel):
         detail(f"spread ±{item.spread:.2f} m")
         found = item.sightings
         seen = dict(zip(found.passes.tolist(), range(len(found)), strict=True))
-        for number in range(self.space.latest.sampling.passes):
+        for number in range(self._round.sampling.passes):
             content = "missed it"
             if (k := seen.get(number)) is not None:
-                name = self._name(self.space.latest.class_ids[found.classes[k]])
+                name = self._name(self._round.class_ids[found.classes[k]])
                 size = " × ".join(f"{side:.1f}" for side in found.boxes[k, 3:6])
                 content = f"{name} {found.confidence[k]:.0%}, {size}"
             detail(content).setIcon(0, swatch(pass_colour(number)))

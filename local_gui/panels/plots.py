@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
-from local_gui.theme import theme
+from local_gui.common.theme import theme
 
 
 class Plot(pg.PlotWidget):

@@ -7,8 +7,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QSlider
 
 from engine.selection.proposals import FAINTEST_PROPOSAL
-from local_gui.panels.widgets import Panel, button, row, text
-from local_gui.workspace import Workspace
+from local_gui.common.widgets import Panel, button, row, text
+from local_gui.state.workspace import Workspace
 
 
 class ProposalPanel(Panel):
@@ -36,5 +36,6 @@ class ProposalPanel(Panel):
     def _refresh(self) -> None:
         shown = len(self.space.proposals)
         hidden = len(self.space.contents.proposals) - shown if self.space.contents else 0
-        self.count.setText(f"{shown or 'none'} to answer" + f", {hidden} fainter" * (hidden > 0))
+        fainter = f", {hidden} fainter" if hidden else ""
+        self.count.setText(f"{shown or 'none'} to answer{fainter}")
         self.least.setText(f"From {self.space.confidence:.0%}")

@@ -13,20 +13,20 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from engine.project.records import Tile, TileState
+from engine.project.records import ClassIds, Tile, TileState
 from engine.selection.queue import reason
 from engine.selection.second_look import second_look
-from local_gui.model_jobs import ModelJobs
-from local_gui.panels.widgets import Panel, choice, row, text
-from local_gui.theme import theme
-from local_gui.workspace import Workspace
+from local_gui.common.theme import theme
+from local_gui.common.widgets import Panel, choice, row, text
+from local_gui.jobs.model_jobs import ModelJobs
+from local_gui.state.workspace import Workspace
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 HEADERS = ("Tile", "Score", "Why or state")
 SCORE_COLUMN = 1
-# Each is given a tile and the newest class.
-FILTERS: dict[str, Callable[[Tile, int], object] | None] = {
+# Each is given a tile and the project's classes.
+FILTERS: dict[str, Callable[[Tile, ClassIds], object] | None] = {
     "All tiles": None,
     "Open": lambda tile, _: tile.state is TileState.OPEN,
     "Done": lambda tile, _: tile.state is TileState.DONE,
@@ -39,9 +39,9 @@ FILTERS: dict[str, Callable[[Tile, int], object] | None] = {
 def state_name(tile: Tile, space: Workspace) -> str:
     """For an open tile, the reason for its place in the queue."""
     if tile.state is TileState.OPEN:
-        return reason(tile)
+        return reason(tile).text
     plain = f"{tile.state}, check" if tile.is_check else tile.state.value
-    return second_look(tile, max(space.classes, default=0)) or plain
+    return second_look(tile, frozenset(space.classes)).text or plain
 
 
 class QueueModel(QAbstractTableModel):
@@ -135,12 +135,12 @@ class QueuePanel(Panel):
         self.space.open_tile(self.model.tiles[index.row()].id)
 
     def _refresh(self) -> None:
-        space, newest = self.space, max(self.space.classes, default=0)
+        space, classes = self.space, frozenset(self.space.classes)
         is_open = TileState.OPEN
         rest = [tile for tile in space.tiles.values() if tile.state is not is_open]
-        rest.sort(key=lambda tile: (not second_look(tile, newest), tile.state))
-        tiles, wanted = space.queue + rest, FILTERS[self.filter.currentText()]
-        self.model.show([tile for tile in tiles if wanted(tile, newest)] if wanted else tiles)
+        rest.sort(key=lambda tile: (not second_look(tile, classes), tile.state))
+        tiles, wanted = space.queue + rest, [*FILTERS.values()][self.filter.currentIndex()]
+        self.model.show([tile for tile in tiles if wanted(tile, classes)] if wanted else tiles)
         done = sum(tile.state is TileState.DONE for tile in rest)
         self.counts.setText(f"{len(space.queue):,} open · {done:,} done")
         self._list_orders()

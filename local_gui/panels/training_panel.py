@@ -6,11 +6,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar
 
-from local_gui.model_jobs import ModelJobs
+from local_gui.common.widgets import NumberField, Panel, button, row, text
+from local_gui.jobs.model_jobs import ModelJobs
 from local_gui.panels.plots import LossPlot
-from local_gui.panels.widgets import NumberField, Panel, button, row, text
-from local_gui.preferences import SECONDS
-from local_gui.workspace import Workspace
+from local_gui.state.job_runner import JobKind
+from local_gui.state.preferences import SECONDS
+from local_gui.state.workspace import Workspace
 
 NO_MODEL = "No model yet. Finish a few tiles, then retrain."
 
@@ -52,9 +53,10 @@ class TrainingPanel(Panel):
         self._advance("Reading the labels", 0.0)
 
     def _advance(self, stage: str, fraction: float) -> None:
-        if self.jobs.kind == "round":
-            note = "The queue has its new order, and is being refined." * self.model.refining
-            self.status.setText(f"{stage}… {note or 'You can go on labeling.'}")
+        if self.jobs.runs(JobKind.ROUND):
+            refining = "The queue has its new order, and is being refined."
+            note = refining if self.model.refining else "You can go on labeling."
+            self.status.setText(f"{stage}… {note}")
             self.bar.setValue(round(fraction * self.bar.maximum()))
 
     def _add_loss(self, seconds: float, value: float) -> None:
@@ -62,7 +64,7 @@ class TrainingPanel(Panel):
         self.plot.show_losses(self.losses, self._budget)
 
     def _show_latest(self) -> None:
-        if self.jobs.kind != "round":
+        if not self.jobs.runs(JobKind.ROUND):
             latest = self.space.latest
             self.losses = latest.losses if latest else []
             self.plot.show_losses(self.losses, self.losses[-1][0] if latest else self._budget)

@@ -7,12 +7,13 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from engine.geometry.box import Box
+from engine.geometry.profile import Support
 from engine.geometry.reshaping import pull_sides
+from local_gui.drawing import overlay
+from local_gui.drawing.camera import Camera
+from local_gui.drawing.handles import Grip, Handle, item_at
 from local_gui.editing import boxes
-from local_gui.tools.handles import Grip, Handle, item_at
-from local_gui.views import overlay
-from local_gui.views.camera import Camera
-from local_gui.workspace import Item, Workspace
+from local_gui.state.workspace import Item, Workspace
 
 MIN_DRAWN_PIXELS = 6
 AIM_HEIGHT = 1.0  # on a tilted view a click is meant for the object, not the ground behind it
@@ -103,7 +104,10 @@ class Draw(Drag):
     def click(self) -> None:
         # A second click on an object must not box it twice.
         spot = self._spot(self.start)
-        if taken := [item for item in self.space.items if item.box.covers(spot[:2])]:
+        taken = [item for item in self.space.items if item.box.covers(spot[:2])]
+        if self.fitter.profile.stands_on is Support.STRUCTURE:  # which may have a box too
+            taken = [item for item in taken if item.class_id == self.space.current_class]
+        if taken:
             return self.space.select([item_at(self.start, taken, self.camera)])
         boxes.draw(self.space, self.fitter.at(spot))
 
@@ -120,8 +124,8 @@ class Draw(Drag):
             )
 
     def _spot(self, pixel: np.ndarray) -> np.ndarray:
-        ground, earlier = self.camera.on_ground(pixel, self.fitter.scene), self.fitter.earlier
-        height = 0.7 * float(np.median(earlier[:, 5])) if len(earlier) else AIM_HEIGHT
+        ground, size = self.camera.on_ground(pixel, self.fitter.scene), self.fitter.profile.size
+        height = 0.7 * size.height if size else AIM_HEIGHT
         return self.camera.on_level(pixel, ground[2] + height)
 
 

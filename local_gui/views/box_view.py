@@ -8,11 +8,11 @@ from PySide6.QtGui import QMouseEvent, QSinglePointEvent
 from PySide6.QtWidgets import QWidget
 
 from engine.geometry.box import Box
+from local_gui.drawing.camera import Camera
+from local_gui.drawing.handles import Grip, Handle, handle_at, is_hit
 from local_gui.editing import boxes
+from local_gui.state.workspace import Workspace
 from local_gui.tools.drags import Drag, Reshape
-from local_gui.tools.handles import Grip, Handle, handle_at, is_hit
-from local_gui.views.camera import Camera
-from local_gui.workspace import Workspace
 
 CLICK_PIXELS = 3
 

@@ -10,8 +10,8 @@ from PySide6.QtGui import QImage
 
 from engine.geometry.box import Box, reach
 from engine.survey.scene import Area, Scene
-from local_gui.views.camera import TOP, Camera
-from local_gui.views.colours import BACKGROUND, height_colours
+from local_gui.drawing.camera import TOP, Camera
+from local_gui.drawing.colours import BACKGROUND, height_colours
 
 SURROUND = 0.3  # of the box's longer side
 DEPTH_SLACK = 0.15

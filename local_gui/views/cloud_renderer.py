@@ -18,8 +18,8 @@ from vtkmodules.vtkRenderingCore import (
 )
 
 from engine.errors import LabelerError
-from local_gui.views.camera import Camera
-from local_gui.views.colours import BACKGROUND
+from local_gui.drawing.camera import Camera
+from local_gui.drawing.colours import BACKGROUND
 from local_gui.views.shading import shaded
 
 DEPTH = 1500.0

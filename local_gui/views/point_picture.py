@@ -7,9 +7,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QImage
 
 from engine.selection.tile_contents import TileContents
-from local_gui.views.camera import Camera
+from local_gui.drawing.camera import Camera
+from local_gui.drawing.colours import Colouring, Painter
 from local_gui.views.cloud_renderer import CloudRenderer
-from local_gui.views.colours import Colouring, Painter
 
 MOVING_POINTS = 50_000
 REST_MILLISECONDS = 120

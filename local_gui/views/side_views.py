@@ -4,11 +4,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from local_gui.views import overlay
+from local_gui.drawing import overlay
+from local_gui.drawing.colours import BACKGROUND, FAINT_INK
+from local_gui.state.workspace import Workspace
 from local_gui.views.box_view import BoxView
 from local_gui.views.close_up import CloseUp, Side
-from local_gui.views.colours import BACKGROUND, FAINT_INK
-from local_gui.workspace import Workspace
 
 BORDER_PIXELS = 20
 
@@ -34,7 +34,7 @@ class SideView(BoxView):
         item, text_area = self.space.selected, self.rect().adjusted(8, 6, -8, -6)
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(*BACKGROUND))
-            note = "Select a box" * (self.side is Side.TOP)
+            note = "Select a box" if self.side is Side.TOP else ""
             if item and self._close_up:
                 if self._image is None:
                     self._image = self._close_up.image(

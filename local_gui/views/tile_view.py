@@ -11,15 +11,15 @@ from engine.geometry.fitting import CANOPY_HEIGHT
 from engine.project.records import Label, Proposal
 from engine.survey.scene import Area
 from engine.uncertainty.detections import Detections
+from local_gui.drawing import overlay
+from local_gui.drawing.camera import TOP
+from local_gui.drawing.colours import Colouring, is_available
+from local_gui.drawing.legend import paint_legend
+from local_gui.drawing.overlay import Drawn
+from local_gui.state.workspace import Item, Workspace
 from local_gui.tools.drags import Drag, Draw, Orbit, Pan, SelectMore
-from local_gui.views import overlay
 from local_gui.views.box_view import BoxView, pixel_of
-from local_gui.views.camera import TOP
-from local_gui.views.colours import Colouring, is_available
-from local_gui.views.legend import paint_legend
-from local_gui.views.overlay import Drawn
 from local_gui.views.point_picture import PointPicture
-from local_gui.workspace import Item, Workspace
 
 TILT = math.radians(40)
 FRAMED_MARGIN = 5.0

@@ -4,11 +4,11 @@ import numpy as np
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox, QProgressDialog
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLineEdit, QMessageBox, QProgressDialog
 
 from engine.project.project import Project
-from local_gui.jobs import JobRunner
-from local_gui.main_window import MainWindow
+from local_gui.state.job_runner import JobRunner
+from local_gui.window.main_window import MainWindow
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 NO_KEY, CTRL, SHIFT = (
@@ -139,7 +139,7 @@ class Analyst:
 
     def wait_for_job(self):
         self.qtbot.waitUntil(
-            lambda: not any(r.kind for r in self.window.findChildren(JobRunner)), timeout=90_000
+            lambda: not any(r.job for r in self.window.findChildren(JobRunner)), timeout=90_000
         )
 
     def message(self):
@@ -171,4 +171,12 @@ def count_of(colour, pixels, tolerance=40):
 
 
 def choosing(title):
-    return lambda box: next(b for b in box.buttons() if b.text().startswith(title)).click()
+    """Clicks the button or option that begins so, and then confirms."""
+
+    def choose(dialog):
+        buttons = dialog.findChildren(QAbstractButton)
+        next(b for b in buttons if b.text().startswith(title)).click()
+        if dialog.isVisible():
+            dialog.accept()
+
+    return choose

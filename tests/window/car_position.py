@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtWidgets import QApplication
 
-from local_gui.main_window import MainWindow
+from local_gui.window.main_window import MainWindow
 
 app, window = QApplication([]), MainWindow()
 window.open_project(Path(sys.argv[1]))

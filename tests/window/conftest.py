@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import QSettings
 
 from local_gui.app import configure, report_errors_in
+from local_gui.state.job_runner import THREAD_NAME
 from tests.window.analyst import Analyst
 
 
@@ -29,7 +30,7 @@ def launch(qtbot, _themed, tmp_path):
     for analyst in analysts:
         analyst.window.close()
         analyst.window.deleteLater()
-    assert not {"round", "import"} & {thread.name for thread in threading.enumerate()}
+    assert THREAD_NAME not in {thread.name for thread in threading.enumerate()}
 
 
 @pytest.fixture

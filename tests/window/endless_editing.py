@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from local_gui.main_window import MainWindow
+from local_gui.window.main_window import MainWindow
 from tests.window.analyst import CTRL, LEFT, SHIFT
 
 app, window = QApplication([]), MainWindow()

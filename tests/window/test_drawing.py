@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from engine.geometry.box import as_array, wrap
 from engine.geometry.overlap import overlaps
 from engine.project.records import TileState
-from local_gui.tools.handles import Grip, handles
+from local_gui.drawing.handles import Grip, handles
 from local_gui.views.close_up import Side
 from tests.samples import CAR, field, write_las
 from tests.test_nothing_lost import full_disk

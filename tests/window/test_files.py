@@ -55,7 +55,7 @@ def test_a_key_can_be_remapped_and_is_taken_from_its_last_owner(launch, project)
     [line] = [
         keys.topLevelItem(k)
         for k in range(keys.topLevelItemCount())
-        if keys.topLevelItem(k).text(0).startswith("Finish Tile")
+        if keys.topLevelItem(k).text(0).startswith("Finish Tile and")
     ]
     keys.setCurrentItem(line)
     QTest.keySequence(editor, QKeySequence("S"))

@@ -4,7 +4,8 @@ from PySide6.QtTest import QTest
 
 from engine.geometry.box import Box
 from engine.project.records import TileState
-from local_gui.views.colours import pass_colour
+from local_gui.drawing.colours import pass_colour
+from local_gui.state.job_runner import JobKind
 from tests.samples import CAR, boxes_in
 from tests.window.analyst import LEFT, choosing, count_of
 
@@ -34,7 +35,7 @@ def test_draw_finish_retrain_and_reopen(launch, town, tmp_path):
     analyst.qtbot.waitUntil(lambda: len(analyst.bench.training.losses) > 3, timeout=60_000)
     x, y = analyst.space.contents.core[:2]
     analyst.draw(CAR._replace(x=x + 16, y=y + 16))
-    assert analyst.window.jobs.kind == "round"
+    assert analyst.window.jobs.runs(JobKind.ROUND)
     analyst.wait_for_job()
 
     assert listed_tiles(analyst) != before
@@ -99,7 +100,9 @@ def test_retrain_with_no_labels_says_what_to_do(analyst):
 
 
 def test_labels_imported_in_the_window_are_one_undo_step(analyst, car_csv):
-    analyst.answering(lambda: analyst.press("Ctrl+L"), car_csv, choosing("Yes"))
+    analyst.answering(
+        lambda: analyst.press("Ctrl+L"), car_csv, choosing("Yes, every object of every")
+    )
     assert (analyst.box(), analyst.space.tile.state) == (CAR, TileState.DONE)
     analyst.press("Ctrl+Z")
     assert (analyst.stored(), analyst.space.tile.state) == ([], TileState.OPEN)

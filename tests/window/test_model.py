@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QSpinBox, QTreeWidg
 
 from engine.project.project import Project
 from engine.selection.snapshot import snapshot
-from local_gui.preferences import SECONDS
+from local_gui.state.preferences import SECONDS
 from tests.samples import read_rows
 from tests.window.analyst import LEFT
 
@@ -105,7 +105,7 @@ def test_it_retrains_by_itself_with_the_chosen_passes_and_can_go_back(analyst):
     SECONDS.set(1.0)
     analyst.answering(lambda: analyst.press("Ctrl+,"), settings("ensemble", every=2))
     analyst.press("Space")
-    assert not analyst.window.jobs.kind
+    assert not analyst.window.jobs.job
     analyst.press("Space")
     analyst.wait_for_job()
     assert (analyst.space.latest.id, analyst.space.latest.sampling.source) == (2, "ensemble")

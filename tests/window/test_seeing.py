@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
-from local_gui.views.colours import BACKGROUND
+from local_gui.drawing.colours import BACKGROUND
 from tests.conftest import COMMAND
 from tests.samples import CAR, HEADER, box_line, field, write_las, write_lines
 from tests.window.analyst import LEFT, RIGHT, count_of

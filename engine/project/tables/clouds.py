@@ -23,8 +23,8 @@ class ImportedCloud(NamedTuple):
 
 
 class CloudTables:
-    def __init__(self, db: Database, tile_size: float) -> None:
-        self._db, self._tile_size = db, tile_size
+    def __init__(self, db: Database) -> None:
+        self._db, self.tile_size = db, db.value("SELECT tile_size FROM project")
 
     def all(self) -> list[ImportedCloud]:
         columns = "id, scene, name, digest, points, xmin, ymin, xmax, ymax, zmin, zmax"
@@ -50,7 +50,7 @@ class CloudTables:
         """A copy that the caller may change."""
         columns = "id, name, shared, crs, xy_unit, z_unit, meridian"
         scenes = {
-            key: Scene(key, name, CoordinateSystem(*rest), bool(shared), self._tile_size, arrays)
+            key: Scene(key, name, CoordinateSystem(*rest), bool(shared), self.tile_size, arrays)
             for key, name, shared, *rest in self._db.rows(f"SELECT {columns} FROM scenes")
         }
         for scene, column, row, terrain_file, terrain_row, *run in self._db.rows(
@@ -93,10 +93,9 @@ class CloudTables:
             f"INSERT INTO runs SELECT id, ?, ?, ? FROM tiles {at}",
             ((cloud, run.start, run.length, scene, *cell) for cell, run in stored.runs.items()),
         )
-        # Nobody has seen the new points, so a tile that gains some is open again.
+        # With more points, a tile's mark and score lapse.
         db.many(
-            f"UPDATE tiles SET points = points + ?, state = 'open', newest_class = 0,"
-            f" score = NULL, reason = '' {at}",
+            f"UPDATE tiles SET points = points + ? {at}",
             ((run.length, scene, *cell) for cell, run in stored.runs.items()),
         )
         db.rows("DELETE FROM passes WHERE tile IN (SELECT tile FROM runs WHERE cloud = ?)", cloud)

@@ -3,30 +3,29 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from PySide6.QtWidgets import QFileDialog, QInputDialog
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from engine.demo import default_demo_folder, make_demo
 from engine.formats.clouds.cloud import Georeference
 from engine.formats.clouds.readers import READERS
+from engine.labeler import Labeler
 from engine.progress import Progress, counted
-from engine.project import backups
 from engine.project.cloud_import import CloudImport, import_clouds
 from engine.project.label_export import export_labels
-from engine.project.label_files import ENDINGS, holds_labels
-from engine.project.label_import import LabelImport, import_labels
+from engine.project.label_files import ENDINGS, holds_labels, list_layers
+from engine.project.label_import import LabelImport
 from engine.project.project import DATABASE_NAME, Project, is_project
 from engine.survey.coordinates import parse_crs
 from local_gui.dialogs import messages
 from local_gui.dialogs.export_target import ask_for_target
+from local_gui.dialogs.label_import import ask_how_to_import
 from local_gui.dialogs.lists import choose_backup
-from local_gui.history import Step
-from local_gui.jobs import in_project
-from local_gui.preferences import RECENT
-
-if TYPE_CHECKING:
-    from local_gui.main_window import MainWindow
+from local_gui.jobs.model_jobs import ModelJobs
+from local_gui.state.job_runner import JobKind, JobRunner, Work, in_project
+from local_gui.state.preferences import RECENT
+from local_gui.state.workspace import Workspace
 
 RECENT_PROJECTS = 5
 ASK_FOR_CRS = (
@@ -44,9 +43,22 @@ def remember_project(folder: Path) -> None:
     RECENT.set(list(map(str, folders))[:RECENT_PROJECTS])
 
 
+class Host(Protocol):
+    """What the File menu needs of the window."""
+
+    space: Workspace | None
+    model: ModelJobs | None
+    files_job: JobRunner
+
+    def open_project(self, folder: Path) -> None: ...
+    def reload(self) -> None: ...
+    def say(self, message: str) -> None: ...
+    def report(self, message: str) -> None: ...
+
+
 class ProjectFiles:
-    def __init__(self, window: "MainWindow") -> None:
-        self.window = window
+    def __init__(self, window: QWidget, host: Host) -> None:
+        self.window, self.host = window, host
         self._folder = str(Path.cwd())  # where the next file dialog starts
 
     def new_project(self) -> None:
@@ -54,29 +66,29 @@ class ProjectFiles:
         name, _ = QFileDialog.getSaveFileName(self.window, "Name the new project's folder", start)
         if name:
             Project.create(Path(name)).close()
-            self.window.open_project(Path(name))
+            self.host.open_project(Path(name))
 
     def open_project(self) -> None:
         if name := QFileDialog.getExistingDirectory(self.window, "Open a project", self._folder):
-            self.window.open_project(Path(name))
+            self.host.open_project(Path(name))
 
     def open_demo(self) -> None:
         folder = default_demo_folder()
         work = partial(make_demo, folder)
-        self._start("Making the demo", work, lambda _: self.window.open_project(folder))
+        self._start(JobKind.DEMO, "Making the demo", work, lambda _: self.host.open_project(folder))
 
     def take(self, paths: Sequence[Path]) -> None:
         """What was dropped on the window: a project, or clouds and labels for one."""
         first = paths[0].parent if paths[0].name == DATABASE_NAME else paths[0]
         if is_project(first):
-            return self.window.open_project(first)
-        if self.window.space is None:
+            return self.host.open_project(first)
+        if self.host.space is None:
             self._folder = str(first.parent)
             self.new_project()
         labels = [path for path in paths if holds_labels(path)]
-        if self.window.space and (clouds := [path for path in paths if path not in labels]):
+        if self.host.space and (clouds := [path for path in paths if path not in labels]):
             self._import_clouds(clouds, then=partial(self._import_labels, labels))
-        elif self.window.space:
+        elif self.host.space:
             self._import_labels(labels)
 
     def import_clouds(self) -> None:
@@ -94,28 +106,26 @@ class ProjectFiles:
         if target := ask_for_target(self.window, "labels", self._folder):
             self._folder = str(target.path.parent)
             self._start(
+                JobKind.EXPORT,
                 "Exporting labels",
                 self._in_project(
-                    lambda project, progress: export_labels(project, target, progress)
+                    lambda opened, progress: export_labels(opened.project, target, progress)
                 ),
-                lambda count: self.window.say(f"Wrote {counted(count, 'label')} to {target.path}."),
+                lambda count: self.host.say(f"Wrote {counted(count, 'label')} to {target.path}."),
             )
 
     def export_detections(self) -> None:
-        if self.window.model and (
-            target := ask_for_target(self.window, "detections", self._folder)
-        ):
-            self.window.model.export_detections(target)
+        if self.host.model and (target := ask_for_target(self.window, "detections", self._folder)):
+            self.host.model.export_detections(target)
 
     def restore_backup(self) -> None:
-        space = self.window.space
+        space = self.host.space
         assert space
-        if not (found := backups.backups(space.project)):
-            return self.window.report("There is no backup yet. One is made before each round.")
-        if chosen := choose_backup(self.window, found):
-            if space.commit("restore a backup", backups.restore(space.project, chosen)):
-                self.window.say(f"Restored {counted(chosen.labels, 'label')}. Undo takes it back.")
-            space.reload()
+        if not (found := space.labeler.backups()):
+            return self.host.report("There is no backup yet. One is made before each round.")
+        chosen = choose_backup(self.window, found)
+        if chosen and space.run(lambda labeler: labeler.restore_backup(chosen)):
+            self.host.say(f"Restored {counted(chosen.labels, 'label')}. Undo takes it back.")
 
     def _choose(self, title: str, kind: str, endings: Sequence[str]) -> list[Path]:
         patterns = " ".join(f"*{ending} *{ending.upper()}" for ending in endings)
@@ -138,14 +148,19 @@ class ProjectFiles:
     ) -> None:
         if paths:
             work = self._in_project(
-                lambda project, how: import_clouds(project, paths, how, None, crs)
+                lambda opened, how: import_clouds(opened.project, paths, how, None, crs)
             )
-            self._start("Importing point clouds", work, partial(self._clouds_imported, then))
+            self._start(
+                JobKind.CLOUD_IMPORT,
+                "Importing point clouds",
+                work,
+                partial(self._clouds_imported, then),
+            )
 
     def _clouds_imported(self, then: Callable[[], None], result: CloudImport) -> None:
-        self.window.reload()
+        self.host.reload()
         more = [f"And {counted(len(result.notes) - 1, 'more note')}."] if result.notes[1:] else []
-        self.window.say(" ".join([str(result), *result.notes[:1], *more]))
+        self.host.say(" ".join([str(result), *result.notes[:1], *more]))
         if result.need_crs:
             question = ASK_FOR_CRS.format(counted(len(result.need_crs), "cloud"))
             name, given = QInputDialog.getText(
@@ -158,27 +173,31 @@ class ProjectFiles:
                 ]
         then()
         if result.failures:
-            self.window.report("\n".join(["Not imported:", *result.failures]))
+            self.host.report("\n".join(["Not imported:", *result.failures]))
 
     def _import_labels(self, paths: Sequence[Path]) -> None:
-        if paths and (complete := messages.ask_if_complete(self.window)) is not None:
-            work = self._in_project(lambda project, _: import_labels(project, paths, complete))
-            self._start("Importing labels", work, self._labels_imported)
+        if paths and (answer := ask_how_to_import(self.window, paths, list_layers(paths[0]))):
+            options, completion = answer
+            work = self._in_project(
+                lambda opened, progress: opened.import_labels(paths, completion, options, progress)
+            )
+            self._start(JobKind.LABEL_IMPORT, "Importing labels", work, self._labels_imported)
 
     def _labels_imported(self, result: LabelImport) -> None:
-        if result.change and self.window.space:
-            self.window.space.history.record(Step("import labels", result.change, None, None))
-        self.window.reload()
-        self.window.say(str(result))
+        assert self.host.space
+        self.host.space.labeler.remember_import(result)
+        self.host.reload()
+        self.host.say(str(result))
         if result.warnings:
-            self.window.report("\n".join([str(result), *result.warnings]))
+            self.host.report("\n".join([str(result), *result.warnings]))
 
-    def _in_project(self, work: Callable[[Project, Progress], Any]) -> Callable[[Progress], Any]:
-        assert self.window.space
-        return in_project(self.window.space.project.folder, work)
+    def _in_project(self, work: Callable[[Labeler, Progress], Any]) -> Work:
+        assert self.host.space
+        return in_project(self.host.space.project.folder, work)
 
-    def _start(
-        self, title: str, work: Callable[[Progress], Any], then: Callable[[Any], None]
-    ) -> None:
-        messages.JobDialog(self.window, self.window.files_job, title)
-        self.window.files_job.start("import", work, then)
+    def _start(self, kind: JobKind, title: str, work: Work, then: Callable[[Any], None]) -> None:
+        # Labeling goes on while labels come in.
+        messages.JobDialog(
+            self.window, self.host.files_job, title, kind is not JobKind.LABEL_IMPORT
+        )
+        self.host.files_job.start(kind, work, then)

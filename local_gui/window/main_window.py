@@ -2,22 +2,23 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
 
-from local_gui.actions import Action, Actions
+from engine.project.project import is_project
+from local_gui.common.actions import Action, Actions
+from local_gui.common.theme import apply_theme
+from local_gui.common.widgets import text
 from local_gui.dialogs.keys import KeysDialog
-from local_gui.dialogs.messages import APP_NAME, tell
-from local_gui.jobs import JobRunner
-from local_gui.model_jobs import ModelJobs
+from local_gui.dialogs.messages import APP_NAME, ask_to_reopen, tell
+from local_gui.jobs.model_jobs import ModelJobs
+from local_gui.jobs.project_files import ProjectFiles, recent_projects, remember_project
 from local_gui.pages.start_page import StartPage
-from local_gui.panels.widgets import text
-from local_gui.preferences import GEOMETRY, LIGHT_THEME
-from local_gui.project_files import ProjectFiles, recent_projects, remember_project
-from local_gui.theme import apply_theme
-from local_gui.workbench import Workbench
-from local_gui.workspace import Workspace
+from local_gui.state.job_runner import Job, JobRunner
+from local_gui.state.preferences import GEOMETRY, LIGHT_THEME
+from local_gui.state.workspace import Workspace
+from local_gui.window.workbench import Workbench
 
 MENUS = ("File", "Edit", "Box", "View", "Tile", "Model", "Help")
 PREFERRED_SIZE = (1440, 900)
@@ -37,7 +38,7 @@ class MainWindow(QMainWindow):
         self.bench: Workbench | None = None
         # Two, so that labels can be exported while a round runs.
         self.jobs, self.files_job = JobRunner(self), JobRunner(self)
-        self.files = ProjectFiles(self)
+        self.files = ProjectFiles(self, self)
         self.commands = Actions(self, self._own_actions())
         self.menus = {name: self.menuBar().addMenu(f"&{name}") for name in MENUS}
         for runner in (self.jobs, self.files_job):
@@ -61,6 +62,8 @@ class MainWindow(QMainWindow):
         self.space, self.model = space, ModelJobs(self, space, self.jobs)
         space.message.connect(self.say)
         space.failed.connect(self.report)
+        # Queued, since it closes the widgets whose event may have led to it.
+        space.displaced.connect(self._displaced, Qt.ConnectionType.QueuedConnection)
         space.round_changed.connect(self.commands.refresh)
         remember_project(folder)
         self._show_page()
@@ -100,23 +103,34 @@ class MainWindow(QMainWindow):
             self.bench.setFocus()  # takes in a number that was still being typed
         GEOMETRY.set(self.saveGeometry())
         self.hide()
-        self.jobs.abandon()
-        self.files_job.abandon()
         self._close_project()
         super().closeEvent(event)
 
     def _idle(self) -> bool:
-        return not (self.jobs.kind or self.files_job.kind)
+        return not (self.jobs.job or self.files_job.job)
 
-    def _stopped(self) -> None:
+    def _stopped(self, job: Job) -> None:
         if self._idle():
-            self.say("Stopped. Nothing was changed.")
+            kept = "The new model is in use, but some tiles have no score."
+            self.say(f"Stopped. {kept if job.has_published else 'Nothing was changed.'}")
+            self.reload()
+
+    def _displaced(self, message: str) -> None:
+        """No more edits can be stored, so the project closes at once."""
+        if self.space:
+            folder = self.space.project.folder
+            self._close_project()
+            self._show_page()
+            if ask_to_reopen(self, message, still_there := is_project(folder)):
+                self.open_project(folder) if still_there else self.files.open_project()
 
     def _close_project(self) -> None:
-        self._close_bench()
-        if self.space and self.model:
+        self.files_job.abandon()
+        if self.model:
             self.model.close()
-            self.space.project.close()
+        self._close_bench()
+        if self.space:
+            self.space.close()
         self.space = self.model = None
 
     def _close_bench(self) -> None:
@@ -186,9 +200,9 @@ class MainWindow(QMainWindow):
             Action("import_folder", "File", "Import a Folder of Clouds…", files.import_folder,
                    enabled=can_import),
             Action("import_labels", "File", "Import Labels…", files.import_labels, ("Ctrl+L",),
-                   lambda: self.bench and not self.files_job.kind),
+                   lambda: self.bench and not self.files_job.job),
             Action("export", "File", "Export Labels…", files.export_labels, ("Ctrl+E",),
-                   lambda: self.bench and not self.files_job.kind, starts_group=True),
+                   lambda: self.bench and not self.files_job.job, starts_group=True),
             Action("export_detections", "File", "Export Detections…", files.export_detections,
                    ("Ctrl+Shift+E",), lambda: self.space and self.space.latest and idle()),
             Action("backups", "File", "Restore Labels from a Backup…", files.restore_backup,

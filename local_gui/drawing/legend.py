@@ -6,9 +6,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPen
 
-from local_gui.views.camera import Camera
-from local_gui.views.colours import HEIGHT_RAMP, KEYS, Colouring
-from local_gui.views.overlay import SHADOW, paint_tag, polygon
+from local_gui.drawing.camera import Camera
+from local_gui.drawing.colours import HEIGHT_RAMP, KEYS, Colouring
+from local_gui.drawing.overlay import SHADOW, paint_tag, polygon
 
 INK = QColor(225, 230, 238)
 HEIGHT = 34

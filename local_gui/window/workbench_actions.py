@@ -3,25 +3,42 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from engine.geometry.box import rotate
 from engine.project.records import Label, Proposal, TileState
 from engine.settings import THOROUGH_SECONDS
-from local_gui.actions import Action
+from local_gui.common.actions import Action
+from local_gui.drawing.colours import Colouring, is_available
 from local_gui.editing import boxes, tiles
-from local_gui.views.colours import Colouring, is_available
-
-if TYPE_CHECKING:
-    from local_gui.workbench import Workbench
+from local_gui.jobs.model_jobs import ModelJobs
+from local_gui.panels.queue_panel import QueuePanel
+from local_gui.state.job_runner import JobKind
+from local_gui.state.workspace import Workspace
+from local_gui.views.tile_view import TileView
 
 NUDGE_METRES = 0.05
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, 1), "Down": (0, -1)}
 
 
-def workbench_actions(bench: "Workbench") -> list[Action]:
+class Bench(Protocol):
+    """What the actions need of the workbench."""
+
+    space: Workspace
+    model: ModelJobs
+    view: TileView
+    queue: QueuePanel
+    page: str
+
+    def show_page(self, name: str) -> None: ...
+    def escape(self) -> None: ...
+    def finish_for_some(self) -> None: ...
+    def retrain(self, seconds: float | None = None, fresh: bool = False) -> None: ...
+
+
+def workbench_actions(bench: Bench) -> list[Action]:
     def on_tile_page(record: Action) -> Action:
         """No key may change a tile that is out of sight."""
         return replace(record, enabled=lambda: bench.page == "tile" and record.enabled())
@@ -31,7 +48,7 @@ def workbench_actions(bench: "Workbench") -> list[Action]:
 
 
 # fmt: off
-def _general_actions(bench: "Workbench") -> list[Action]:
+def _general_actions(bench: Bench) -> list[Action]:
     space = bench.space
 
     def page(name: str, title: str, key: str) -> Action:
@@ -40,10 +57,10 @@ def _general_actions(bench: "Workbench") -> list[Action]:
                       checked=lambda: bench.page == name, button=name.title())
 
     return [
-        Action("undo", "Edit", "Undo", space.undo, ("Ctrl+Z",), lambda: space.history.past,
-               has_icon=True, repeats=True),
+        Action("undo", "Edit", "Undo", space.undo, ("Ctrl+Z",),
+               lambda: space.labeler.history.past, has_icon=True, repeats=True),
         Action("redo", "Edit", "Redo", space.redo, ("Ctrl+Shift+Z", "Ctrl+Y"),
-               lambda: space.history.future, has_icon=True, repeats=True),
+               lambda: space.labeler.history.future, has_icon=True, repeats=True),
         Action("escape", "Edit", "Cancel or Deselect", bench.escape, ("Esc",)),
         page("tile", "The Tile", "Ctrl+1"),
         page("map", "Survey Map", "M"),
@@ -52,7 +69,7 @@ def _general_actions(bench: "Workbench") -> list[Action]:
     ]
 
 
-def _box_actions(bench: "Workbench") -> list[Action]:
+def _box_actions(bench: Bench) -> list[Action]:
     space, view = bench.space, bench.view
 
     def one() -> bool:
@@ -114,7 +131,7 @@ def _box_actions(bench: "Workbench") -> list[Action]:
     ]
 
 
-def _view_actions(bench: "Workbench") -> list[Action]:
+def _view_actions(bench: Bench) -> list[Action]:
     space, view = bench.space, bench.view
 
     def colouring(mode: Colouring) -> Action:
@@ -144,7 +161,7 @@ def _view_actions(bench: "Workbench") -> list[Action]:
     ]
 
 
-def _tile_actions(bench: "Workbench") -> list[Action]:
+def _tile_actions(bench: Bench) -> list[Action]:
     space = bench.space
 
     def is_open() -> bool:
@@ -155,10 +172,12 @@ def _tile_actions(bench: "Workbench") -> list[Action]:
                ("Return", "Enter"), button="Finish tile  {key}"),
         Action("accept_and_finish", "Tile", "Accept All Shown and Finish",
                partial(tiles.finish, space, True), ("Space", "Shift+Return")),
+        Action("finish_some", "Tile", "Finish Tile for Some Classes…", bench.finish_for_some,
+               ("Ctrl+Return", "Ctrl+Enter"), lambda: space.classes),
         Action("skip", "Tile", "Skip Tile", partial(tiles.skip, space), ("S",), is_open,
                button="Skip", has_icon=True),
         Action("reopen", "Tile", "Reopen Tile", partial(tiles.reopen, space),
-               enabled=lambda: not is_open()),
+               enabled=lambda: not is_open() or (space.tile and space.tile.done_for)),
         Action("check_tile", "Tile", "Label a Check Tile", partial(tiles.open_check_tile, space),
                ("C",)),
         Action("next_tile", "Tile", "Next in the List", lambda: bench.queue.step(1), ("PgDown",),
@@ -168,11 +187,11 @@ def _tile_actions(bench: "Workbench") -> list[Action]:
     ]
 
 
-def _model_actions(bench: "Workbench") -> list[Action]:
+def _model_actions(bench: Bench) -> list[Action]:
     space, model, jobs = bench.space, bench.model, bench.model.jobs
 
     def has_idle_model() -> bool:
-        return bool(space.latest and not jobs.kind)
+        return bool(space.latest and not jobs.job)
 
     return [
         Action("retrain", "Model", "Retrain", bench.retrain, ("F5",), lambda: model.can_retrain,
@@ -182,7 +201,7 @@ def _model_actions(bench: "Workbench") -> list[Action]:
         Action("afresh", "Model", "Train Afresh", partial(bench.retrain, fresh=True),
                enabled=lambda: space.latest and model.can_retrain),
         Action("stop", "Model", "Stop the Round", jobs.stop, ("Shift+F5",),
-               lambda: jobs.kind == "round", button="Stop"),
+               lambda: jobs.runs(JobKind.ROUND), button="Stop"),
         Action("resume", "Model", "Score the Remaining Tiles", model.score_the_rest,
                enabled=has_idle_model),
         Action("rounds", "Model", "Rounds…", model.go_back, enabled=has_idle_model,

@@ -10,9 +10,9 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
 from engine.geometry.box import Box, as_array, corners, rotate
 from engine.selection.tile_contents import TileContents
 from engine.uncertainty.detections import Detections
-from local_gui.tools.handles import Grip, handles
-from local_gui.views.camera import Camera
-from local_gui.views.colours import pass_colour
+from local_gui.drawing.camera import Camera
+from local_gui.drawing.colours import pass_colour
+from local_gui.drawing.handles import Grip, handles
 
 SHADOW = QColor(10, 12, 16, 190)
 ROOF = ((4, 5), (5, 6), (6, 7), (7, 4))

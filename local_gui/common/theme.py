@@ -8,7 +8,7 @@ from PySide6.QtCore import QDir
 from PySide6.QtGui import QColor, QIcon, QPainter, QPalette
 from PySide6.QtWidgets import QApplication
 
-from local_gui.preferences import LIGHT_THEME
+from local_gui.state.preferences import LIGHT_THEME
 
 ICON_PIXELS = 72
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.geometry.box import Box
-from local_gui.views.camera import Camera
-from local_gui.workspace import Item
+from local_gui.drawing.camera import Camera
+from local_gui.state.workspace import Item
 
 GRAB_PIXELS = 7
 STALK_PIXELS = 20

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
-from local_gui.preferences import keys_of
-from local_gui.theme import icon
+from local_gui.common.theme import icon
+from local_gui.state.preferences import keys_of
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The page for labeling: queue and model on the left, the tile, and boxes on the right."""
 
+from collections.abc import Callable
+
 import numpy as np
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
@@ -13,11 +15,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.project.records import Label, Proposal
-from local_gui.actions import Actions
-from local_gui.model_jobs import ModelJobs
+from engine.project.records import ClassIds, Label, Proposal, TileState
+from local_gui.common.actions import Actions
+from local_gui.common.widgets import NumberField, button, text
+from local_gui.dialogs.classes import choose_classes
+from local_gui.drawing.colours import Colouring
+from local_gui.editing import tiles
+from local_gui.jobs.model_jobs import ModelJobs
 from local_gui.pages.charts import Charts
 from local_gui.pages.gallery import Gallery
+from local_gui.pages.page import Page
 from local_gui.pages.survey_map import SurveyMap
 from local_gui.panels.box_panel import BoxPanel
 from local_gui.panels.class_panel import ClassPanel
@@ -25,13 +32,11 @@ from local_gui.panels.inspector import Inspector
 from local_gui.panels.proposal_panel import ProposalPanel
 from local_gui.panels.queue_panel import QueuePanel, state_name
 from local_gui.panels.training_panel import TrainingPanel
-from local_gui.panels.widgets import NumberField, button, text
-from local_gui.preferences import layout_of
-from local_gui.views.colours import Colouring
+from local_gui.state.preferences import layout_of
+from local_gui.state.workspace import Workspace
 from local_gui.views.side_views import SideViews
 from local_gui.views.tile_view import TileView
-from local_gui.workbench_actions import workbench_actions
-from local_gui.workspace import Workspace
+from local_gui.window.workbench_actions import workbench_actions
 
 TOOLBAR = (
     ("tile", "map", "gallery", "charts"),
@@ -40,7 +45,11 @@ TOOLBAR = (
     ("top_view", "frame", "canopy"),
 )
 WITHOUT_TEXT = ("undo", "redo", "top_view", "frame", "canopy")
-PAGES = {"map": SurveyMap, "gallery": Gallery, "charts": Charts}
+PAGES: dict[str, Callable[[Workspace], Page]] = {
+    "map": SurveyMap,
+    "gallery": Gallery,
+    "charts": Charts,
+}
 SIDE_WIDTH, CLOSE_UP_WIDTH = 280, 200
 
 
@@ -48,6 +57,7 @@ class Workbench(QWidget):
     def __init__(self, space: Workspace, model: ModelJobs) -> None:
         super().__init__()
         self.space, self.model, self.page = space, model, "tile"
+        self._finished_for: ClassIds = frozenset()  # as last chosen
         self.view, self.side_views = TileView(space), SideViews(space)
         self.commands = Actions(self, workbench_actions(self))
         self.queue = QueuePanel(space, model)
@@ -89,7 +99,8 @@ class Workbench(QWidget):
 
     def show_page(self, name: str) -> None:
         if name not in self.pages:
-            self.pages[name] = PAGES[name](self)
+            self.pages[name] = page = PAGES[name](self.space)
+            page.label_chosen.connect(self.show_label)
             self._stack.addWidget(self.pages[name])
         self.page = name
         self._stack.setFocus()  # or the page that goes would hand it to a number field
@@ -108,6 +119,12 @@ class Workbench(QWidget):
     def retrain(self, seconds: float | None = None, fresh: bool = False) -> None:
         self.view.setFocus()  # takes in a number that was still being typed
         self.model.retrain(seconds, fresh)
+
+    def finish_for_some(self) -> None:
+        ticked = self._finished_for or frozenset([self.space.current_class or 0])
+        if chosen := choose_classes(self, self.space.classes, ticked):
+            self._finished_for = chosen
+            tiles.finish(self.space, classes=chosen)
 
     def escape(self) -> None:
         """Backs out of one thing: a page, a drag, drawing, or the selection."""
@@ -145,6 +162,7 @@ class Workbench(QWidget):
         self.colour_button.setMenu(menu)
         self.colour_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         bar.addWidget(self.colour_button)
+        self.tile_title.setMinimumWidth(1)  # long names are cut, and don't push the buttons out
         self.tile_title.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.tile_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.tile_title.setContentsMargins(10, 0, 10, 0)
@@ -158,7 +176,11 @@ class Workbench(QWidget):
     def _refresh(self) -> None:
         self.commands.refresh()
         if tile := self.space.tile:
-            self.tile_title.setText(f"Tile {tile.id} · {state_name(tile, self.space)}")
+            parts = [f"Tile {tile.id}", state_name(tile, self.space)]
+            names = tiles.class_names(self.space, tile.done_for)
+            if names and tile.state is not TileState.DONE:
+                parts.append(f"done for {names}")
+            self.tile_title.setText(" · ".join(parts))
         self.colour_button.setText(f"Colour: {self.view.colouring.value} ▾")
         self.hint.setText(self._advice().format_map(self.commands.first_keys()))
 

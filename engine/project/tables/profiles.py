@@ -1,0 +1,60 @@
+"""Each class's profile and count of labels, which follow from its labels."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from engine.errors import LabelerError
+from engine.geometry.box import Box
+from engine.geometry.profile import Profile, Size, Support, profile_of
+from engine.project.database import Database
+from engine.project.records import ObjectClass
+from engine.project.tables.schema import SHUFFLED
+from engine.survey.scene import Scene
+
+SAMPLE = 500
+GROUND_SAMPLE = 9  # each needs its tile's terrain
+
+
+class ProfileTable:
+    def __init__(self, db: Database, scenes: Callable[[], Mapping[int, Scene]]) -> None:
+        self._db, self._scenes = db, scenes
+
+    def all(self) -> dict[int, Profile]:
+        rows = self._db.rows(
+            "SELECT id, has_heading, stands_on, length, width, height FROM profiles"
+        )
+        return {
+            key: Profile(size[0] and Size(*size), bool(has_heading), Support(stands_on))
+            for key, has_heading, stands_on, *size in rows
+        }
+
+    def counts(self) -> dict[int, int]:
+        return dict(self._db.rows("SELECT id, labels FROM profiles"))
+
+    def refresh(self, kind: ObjectClass, added: int) -> None:
+        """After the class or its labels have changed. It has `added` labels more than before."""
+        profile = self._suggested(kind)
+        self._db.rows(
+            "INSERT OR REPLACE INTO profiles VALUES"
+            " (?1, ?2 + coalesce((SELECT labels FROM profiles WHERE id = ?1), 0), ?, ?, ?, ?, ?)",
+            *(kind.id, added, *(profile.size or [None] * 3)),
+            profile.has_heading if kind.has_heading is None else kind.has_heading,
+            kind.stands_on or profile.stands_on,
+        )
+
+    def _suggested(self, kind: ObjectClass) -> Profile:
+        rows = self._db.rows(
+            f"SELECT scene, {', '.join(Box._fields)} FROM labels"
+            f" WHERE class_id = ? AND doubtful = 0 ORDER BY {SHUFFLED} LIMIT {SAMPLE}",
+            kind.id,
+        )
+        if not rows:
+            return Profile()
+        clearance = 0.0
+        with suppress(LabelerError):  # damaged terrain must not stand in the way of an edit
+            scenes = self._scenes()
+            few = [(scenes[scene], Box(*box)) for scene, *box in rows[:GROUND_SAMPLE]]
+            clearance = float(np.median([box.z - scene.stand(box).z for scene, box in few]))
+        return profile_of(np.array(rows)[:, 1:], clearance)

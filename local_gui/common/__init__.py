@@ -1,0 +1,1 @@
+"""What all parts of the window share: actions, the theme and small widgets."""

@@ -1,0 +1,1 @@
+"""The window itself, put together from the other packages."""
