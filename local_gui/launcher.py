@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 from engine.cli.main import main as run_command
+from engine.cli.terminal import prepare_streams
 
 
 def main() -> int:
+    prepare_streams()
     return run_command(sys.argv[1:], _open_window)
 
 

@@ -1,5 +1,6 @@
 """Progress and messages go to stderr, results to stdout."""
 
+import io
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,14 @@ from typing import Any, Self
 from tqdm import tqdm
 
 from engine.progress import Progress
+
+
+def prepare_streams() -> None:
+    """So that any name prints. A file or a pipe gets UTF-8, as our other text does."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def say(message: object) -> None:

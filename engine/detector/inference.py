@@ -11,7 +11,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from engine.detector.backbone import CONTEXT_CELLS, GRID_MULTIPLE
 from engine.detector.coder import STRIDE
-from engine.detector.device import place, reporting_memory
+from engine.detector.device import current_device, place, using_device
 from engine.detector.evidence import Evidence
 from engine.detector.looks import NEIGHBOURS, Look, look_at
 from engine.detector.network import Detector
@@ -28,7 +28,7 @@ FAINTEST = 0.02  # a pass keeps boxes below the cut, since they count towards th
 POSITIONS_PER_OBJECT = 24
 
 
-@reporting_memory()
+@using_device()
 def passes_by_tile(
     model_file: Path, sampling: Sampling, seed: int, block: Block
 ) -> dict[Place, Detections]:
@@ -38,7 +38,7 @@ def passes_by_tile(
     return {(scene.id, c): found[scene.core(c).grown(RIM).holds(x, y)] for c in block.cells}
 
 
-@reporting_memory()
+@using_device()
 def merged_boxes(model_file: Path, detecting: Detecting, seed: int, block: Block) -> Merged:
     """One box for each object in the block and its rim. `groups` is the scene's id."""
     sampling, by_anchor = detecting.sampling, detecting.merging == "pre-nms"
@@ -46,6 +46,7 @@ def merged_boxes(model_file: Path, detecting: Detecting, seed: int, block: Block
     return (merge_by_anchor if by_anchor else merge)(found, sampling.passes, detecting.min_score)
 
 
+@using_device()
 def cell_size(model_file: Path) -> float:
     return _prepared(model_file)[0].spec.cell
 
@@ -126,8 +127,12 @@ def _peaks(
     return anchors[peaks], i[peaks], j[peaks]
 
 
-@lru_cache(maxsize=2)
 def _prepared(model_file: Path) -> list[Detector]:
+    return _prepared_for(model_file, current_device())
+
+
+@lru_cache(maxsize=2)
+def _prepared_for(model_file: Path, _device: torch.device) -> list[Detector]:
     """The members on the device, with each batch norm folded into its convolution."""
     members = load_model(model_file)
     for module in nn.ModuleList(members).modules():

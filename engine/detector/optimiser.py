@@ -33,11 +33,14 @@ class Optimiser:
 
     def step(self, loss: Tensor, pace: float) -> None:
         """`pace` is the share of the full learning rate to use."""
-        pace *= self._share
         for parameter in self._parameters:
             parameter.grad = None
         loss.backward()
-        nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
+        self.apply_gradients(pace)
+
+    def apply_gradients(self, pace: float) -> None:
+        pace *= self._share
+        nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM)
         for group in self._adam.param_groups:
             group["lr"] = ADAM_RATE * pace
         self._adam.step()

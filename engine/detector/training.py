@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from engine.detector.crops import CROP_CELLS, CropSampler
-from engine.detector.device import place, reporting_memory
+from engine.detector.device import place, using_device
 from engine.detector.examples import Examples
 from engine.detector.grouping import Grouped
 from engine.detector.loss import detection_loss
@@ -39,7 +39,7 @@ class Trained:
     started_from: str
 
 
-@reporting_memory()
+@using_device()
 def train(
     examples: Examples, settings: Settings, budget: Training, progress: Progress, start: Start
 ) -> Trained:
