@@ -19,6 +19,8 @@ NAMED = "x,y,z,intensity\n" + CLEAN
 TEXTS = {
     "bare.xyz": CLEAN.replace(",", " "),
     "aligned.TXT": NAMED.replace(",", " \t "),
+    "cloudcompare.asc": "//X Y Z Intensity\n" + CLEAN.replace(",", " "),
+    "padded.csv": NAMED.replace(",", " , "),
     "counted.pts": "50\n" + CLEAN.replace(",", " "),
     "cloudcompare.txt": "//X,Y,Z,Scalar_Intensity\n50\n" + CLEAN,
     "units.csv": "Easting (m), Northing (m), Elevation (m), I\n" + CLEAN.replace(",", ", "),
@@ -159,6 +161,17 @@ def test_a_pcd_whose_header_counts_no_points_is_refused(cli, tmp_path, encoding)
     PointCloud.from_xyzi_points(POINTS).save(path := tmp_path / "a.pcd", encoding)
     path.write_bytes(path.read_bytes().replace(b"POINTS 50\n", b"POINTS 0\n"))
     assert "a.pcd: the file holds no points" in cli.refusal("import", tmp_path / "p", path)
+
+
+@pytest.mark.parametrize("encoding", [*Encoding][:3])
+def test_a_pcd_field_that_holds_nothing_is_passed_over(cli, tmp_path, encoding):
+    PointCloud.from_xyzi_points(POINTS).save(path := tmp_path / "a.pcd", encoding)
+    content = path.read_bytes()
+    for key, word in ((b"FIELDS", b"_"), (b"SIZE", b"1"), (b"TYPE", b"U"), (b"COUNT", b"0")):
+        content = content.replace(key, key + b" " + word, 1)
+    path.write_bytes(content)
+    cli("import", tmp_path / "p", path)
+    np.testing.assert_allclose(stored_points(tmp_path / "p"), POINTS, atol=1e-4)
 
 
 def test_an_array_of_objects_is_never_unpickled(cli, tmp_path):

@@ -141,7 +141,7 @@ class _Importer:
         def chunks_after(done: int) -> Iterator[Chunk]:
             return read_ahead(cloud.chunks_after(done)) if done else chain(first, later)
 
-        georeference = self.georeference or cloud.georeference
+        georeference = cloud.georeference.overruled_by(self.georeference)
         fields, sensor_frame = Journal(self.arrays.path, cloud.digest, georeference).once(locate)
         system = CoordinateSystem(*json.loads(fields.item()))
         scene = self._scene_for(cloud, system, bool(sensor_frame))
@@ -151,8 +151,9 @@ class _Importer:
         self.scenes[scene.id] = scene
         self.digests.add(cloud.digest)
         self.staged.append(_Staged(cloud, scene, stored))
-        if scene.system == CoordinateSystem():
-            self.report.notes.append(f"{cloud.name}: no coordinate system; taken as metres.")
+        if not scene.system.crs:
+            unit = Georeference.unit_name(scene.system.xy_unit)
+            self.report.notes.append(f"{cloud.name}: no coordinate system; taken as {unit}.")
 
     def _scene_for(self, cloud: Cloud, system: CoordinateSystem, sensor_frame: bool) -> Scene:
         shared = self.scene_name is None and not sensor_frame

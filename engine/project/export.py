@@ -1,24 +1,26 @@
 """Writes boxes out in their source clouds' coordinates, whole or not at all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import LabelerError, require_choice
-from engine.formats.labels.driver import Contents, Coordinates, FrameDriver
+from engine.formats.labels.driver import Contents, Coordinates, FileDriver, FrameDriver
 from engine.formats.labels.features import WGS84
 from engine.formats.labels.records import Batches, BoxRecord, Columns
 from engine.formats.labels.registry import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS, FORMATS
-from engine.formats.writing import whole_file
+from engine.formats.writing import refuse_if_open, whole_file
 from engine.geometry.box import Box, as_array, footprints
-from engine.progress import Progress
+from engine.progress import Progress, counted
 from engine.project.boxes_by_tile import BoxesByTile
-from engine.project.frame_export import write_frames
+from engine.project.frame_export import is_sensor_scene, write_frames
 from engine.project.project import DATABASE_NAME, Project
 from engine.project.sidecar import SIDECAR
 from engine.survey.scene import Scene
+
+OUTLINED = Coordinates.SOURCE_WITH_OUTLINES, Coordinates.SOURCE_WITH_WGS84_OUTLINES
 
 
 class Target(NamedTuple):
@@ -47,7 +49,23 @@ def check_target(path: Path, format_name: str | None, overwrite: bool) -> Target
             taken = path.stat().st_size > 0
         if taken and not overwrite:
             raise LabelerError(f"{path}: it exists. Add --force to replace it.")
+    refuse_if_open(path)
     return Target(path, name)
+
+
+def missing_crs_warning(scenes: Iterable[Scene], target: Target) -> str:
+    """What to tell the user about an export from these scenes; nothing if each has a CRS."""
+    # A sensor's frame has no CRS to lose, unless it goes to a GIS.
+    driver = FORMATS[target.format].driver
+    for_gis = isinstance(driver, FileDriver) and driver.coordinates in OUTLINED
+    names = [s.name for s in scenes if not s.system.crs and (for_gis or not is_sensor_scene(s))]
+    if not names:
+        return ""
+    others = f" and {counted(len(names) - 1, 'other')}" if names[1:] else ""
+    return (
+        f"{target.path}: there is no coordinate system for the scene {names[0]}{others}, so a GIS "
+        "can't place these boxes. Give one with set-crs, and export again."
+    )
 
 
 def export_boxes(

@@ -1,6 +1,7 @@
 """What every reader of point clouds hands over."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -48,6 +49,52 @@ class Georeference:
     def __repr__(self) -> str:
         """In full, since journals are named after it. pyproj's own is cut short."""
         return repr((self.crs and self.crs.to_wkt(), self.xy_unit, self.z_unit))
+
+    def __str__(self) -> str:
+        """For the user: "NAD83 / UTM zone 10N, positions in metres, heights in feet"."""
+        xy, z = self.stated_xy_unit, self.stated_z_unit
+        parts = [self.crs_name or "no coordinate system"]
+        if xy or (self.crs is not None and self.crs.is_geographic):
+            parts.append(f"positions in {self.unit_name(xy) if xy else 'degrees'}")
+        if z:
+            parts.append(f"heights in {self.unit_name(z)}")
+        return ", ".join(parts)
+
+    @property
+    def crs_name(self) -> str:
+        """Nothing if there is no horizontal CRS."""
+        if self.crs is None or (self.crs.is_vertical and not self.crs.is_compound):
+            return ""
+        return self.crs.name
+
+    @property
+    def stated_xy_unit(self) -> float | None:
+        """None also for degrees."""
+        if self.crs is not None and self.crs.is_projected:
+            return self.xy_unit or self.crs.axis_info[0].unit_conversion_factor
+        return self.xy_unit
+
+    @property
+    def stated_z_unit(self) -> float | None:
+        axes = self.crs.axis_info if self.crs else []
+        upward = (axis.unit_conversion_factor for axis in axes if axis.direction == "up")
+        return self.z_unit or next(upward, None)
+
+    def overruled_by(self, given: "Georeference | None") -> "Georeference":
+        """A CRS from the user that says nothing of heights leaves them the file's own unit."""
+        if given is None:
+            return self
+        # One unit for all three axes is overruled as a whole.
+        z, xy = self.stated_z_unit, self.stated_xy_unit
+        if given.stated_z_unit or not z or (xy and math.isclose(xy, z)):
+            return given
+        return Georeference(given.crs, given.xy_unit, z)
+
+    @staticmethod
+    def unit_name(metres: float) -> str:
+        names = {1.0: "metres", 0.3048: "feet", 1200 / 3937: "US survey feet"}
+        known = (name for size, name in names.items() if math.isclose(size, metres))
+        return next(known, f"units of {metres:g} m")
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,13 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import laspy
 import lazrs
 import numpy as np
-import pyproj
-from pyproj.database import get_units_map
 
 from engine.errors import LabelerError
 from engine.formats.clouds.cloud import (
@@ -22,8 +20,8 @@ from engine.formats.clouds.cloud import (
     digest_of,
     truncated,
 )
+from engine.formats.clouds.las_crs import georeference_of
 
-XY_UNIT_KEY, Z_UNIT_KEY = 3076, 4099
 UNCHUNKED_LASZIP = b"\x01\x00"
 _WANTED = (
     laspy.DecompressionSelection.base()
@@ -46,7 +44,7 @@ def open_las(path: Path) -> Cloud:
         room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
         if not header.are_points_compressed and room < header.point_count:
             raise truncated(path, max(room, 0), header.point_count)
-        georeference = _georeference(header)
+        georeference = georeference_of(header)
     chunks = partial(_chunks, path)
     return Cloud(str(path), digest_of(path), header.point_count, georeference, chunks, chunks)
 
@@ -80,16 +78,6 @@ def _reading(path: Path) -> Iterator[laspy.LasReader]:
         raise
 
 
-def _georeference(header: laspy.LasHeader) -> Georeference:
-    crs = None
-    with suppress(pyproj.exceptions.CRSError):
-        crs = header.parse_crs()
-    if crs is not None and header.global_encoding.wkt:
-        return Georeference(crs)
-    metres = {int(u.code): u.conv_factor for u in get_units_map("EPSG", "linear").values()}
-    units = {
-        key.id: metres.get(key.value_offset)
-        for directory in header.vlrs.get("GeoKeyDirectoryVlr")
-        for key in directory.geo_keys
-    }
-    return Georeference(crs, units.get(XY_UNIT_KEY), units.get(Z_UNIT_KEY))
+def las_georeference(path: Path) -> Georeference:
+    with _reading(path) as reader:
+        return georeference_of(reader.header)

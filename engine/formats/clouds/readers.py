@@ -6,8 +6,8 @@ from pathlib import Path
 
 from engine.errors import LabelerError
 from engine.formats.clouds.arrays import open_bin, open_npy
-from engine.formats.clouds.cloud import Cloud
-from engine.formats.clouds.las import open_las
+from engine.formats.clouds.cloud import Cloud, Georeference
+from engine.formats.clouds.las import las_georeference, open_las
 from engine.formats.clouds.pcd import open_pcd
 from engine.formats.clouds.ply import open_ply
 from engine.formats.clouds.text import open_text
@@ -36,6 +36,12 @@ def open_cloud(path: Path) -> Cloud:
     if path.suffix.lower() not in READERS:
         raise LabelerError(f"{path}: not a kind of cloud that can be read ({' '.join(READERS)}).")
     return READERS[path.suffix.lower()](path)
+
+
+def declared_by(path: Path) -> Georeference:
+    """What a cloud says of its coordinates, from its header alone. Only LAS says anything."""
+    is_las = READERS.get(path.suffix.lower()) is open_las
+    return las_georeference(path) if is_las else Georeference()
 
 
 def _clouds_below(top: Path) -> list[Path]:
