@@ -185,6 +185,7 @@ def test_a_batch_imports_what_it_can_and_names_the_rest(cli, tmp_path):
     (folder / "cut.laz").write_bytes(whole[:5000])
     (folder / "zero.pcd").touch()
     write_lines(folder / "readme.txt", "Flown in June.")
+    write_lines(folder / "terrain.asc", "ncols 3", "nrows 2", "cellsize 1", "5 6 7", "6 7 8")
     write_lines(folder / "boxes.csv", HEADER, box_line())
     result = cli.attempt("import", folder / "p", folder)
     errors = [line for line in result.err.splitlines() if line.startswith("error")]

@@ -10,6 +10,7 @@ import pyogrio
 import pyproj
 import pytest
 import shapely
+from pypcd4 import PointCloud
 
 from engine.formats.labels.registry import EXPORT_FORMATS, FILE_FORMATS, FOLDER_FORMATS
 from engine.geometry.box import Box, footprints, wrap
@@ -123,6 +124,7 @@ CONVENTIONS = {
     },
     "OpenPCDet": {"labels/frame.txt": "10 20 1 4 2 1.5 0.5236 car"},
     "SUSTechPOINTS": {"label/frame.json": sustech(0, 0, 0.5236)},
+    "SUSTechPOINTS, newer": {"label/frame.json": {"objs": sustech(0, 0, 0.5236)}},
     "OpenLABEL, angles": {"a.json": openlabel(0, 0, 0.5236)},
     "OpenLABEL, a camera's matrix": {
         "a.json": in_a_camera({"matrix4x4": [0, 0, 1, 0, -1, 0, 0, 0, 0, -1, 0, 1, 0, 0, 0, 1]})
@@ -367,6 +369,18 @@ def test_a_frame_holds_each_of_its_objects_whole_in_local_coordinates(cli, tmp_p
     assert np.abs(own).max() < 20
     frames = json.loads((tmp_path / "out" / SIDECAR).read_text())["frames"]
     assert frames["000001"]["origin_m"] == pytest.approx([EAST + 16, NORTH + 16, 100])
+
+
+def test_sustechpoints_gets_ids_and_intensities_that_it_can_use(cli, tmp_path):
+    points = field()
+    cloud = write_las(tmp_path / "a.laz", points, intensity=np.arange(len(points)))
+    cli("import", tmp_path / "p", cloud)
+    lines = box_line(), box_line(box=CAR._replace(x=CAR.x + 32))
+    cli("import-labels", tmp_path / "p", write_lines(tmp_path / "a.csv", HEADER, *lines))
+    cli("export", tmp_path / "p", "-o", tmp_path / "out", "--format", "sustechpoints")
+    frames = [json.loads(path.read_text()) for path in sorted((tmp_path / "out/label").iterdir())]
+    assert [item["obj_id"] for [item] in frames] == ["1", "2"]
+    assert PointCloud.from_path(tmp_path / "out/lidar/000001.pcd").numpy()[:, 3].max() == 255
 
 
 def test_doubtful_boxes_cost_another_tools_loader_no_sure_one(cli, tmp_path):

@@ -26,7 +26,7 @@ from engine.survey.tiling import StoredCloud, store_cloud
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 SAMPLE_POINTS = 1_000_000
-OTHER_TEXT = (".csv", ".txt")  # in a folder of clouds, these are often notes or labels
+OTHER_TEXT = (".asc", ".csv", ".txt")  # beside clouds, these are often rasters, notes or labels
 
 
 @dataclass

@@ -39,7 +39,7 @@ def write_frames(
 
     def frames() -> Iterator[dict[str, Any]]:
         """Writes each, and describes it for the sidecar."""
-        taken, finished = set(), 0
+        taken, finished, written = set(), 0, 0
         for number, (name, scene, tiles) in enumerate(plans):
             progress.advance("Writing frames", number / len(plans))
             while name.casefold() in taken:
@@ -51,7 +51,8 @@ def write_frames(
                     finished += 1
                 held = tiles[0].is_check if has_checks else finished % VALIDATION_EVERY == 2
                 split = "val" if held else "train"
-            driver.write_frame(folder, Frame(name, points, records, split))
+            driver.write_frame(folder, Frame(name, points, records, split, written))
+            written += len(records)
             yield {name: describe_frame(scene, origin, records)}
 
     write_long_json(folder / SIDECAR, {"format": format_name, "frames": {}}, frames())

@@ -91,7 +91,8 @@ def label_paths(path: Path) -> list[Path]:
     """The file itself, or the label files of a folder."""
     if not path.is_dir():
         return [path]
-    layouts = ([path / name for name in kind.folders] for kind in FORMATS.values())
+    # From the last, so that an editor's `labels` wins over the `label_2` that it began from.
+    layouts = ([path / name for name in kind.folders] for kind in reversed(FORMATS.values()))
     folders = max((list(filter(Path.is_dir, layout)) for layout in layouts), key=len) or [path]
     found = [
         child

@@ -44,6 +44,8 @@ class _Layout(NamedTuple):
 
 def open_text(path: Path) -> Cloud:
     sample = list(islice(lines_of(path), HEADER_WITHIN_LINES + SAMPLE_LINES))
+    if sample and sample[0].lower().split()[:1] in (["ncols"], ["nrows"]):
+        raise NotPoints(f"{path}: it is an Esri raster, not points.")
     layout = _layout(path, sample)
     estimate = path.stat().st_size // len(sample[layout.first]) + 1
     return Cloud(

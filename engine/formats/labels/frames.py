@@ -18,6 +18,7 @@ class Frame(NamedTuple):
     points: np.ndarray  # float32 rows of x, y, z, and intensity from 0 to 1
     records: list[BoxRecord]
     split: str  # "train" or "val"; nothing if it may hold objects that have no box
+    boxes_before: int  # in the earlier frames
 
 
 def inside(points: np.ndarray, records: Sequence[BoxRecord], solid: bool = True) -> np.ndarray:

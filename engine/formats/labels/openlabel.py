@@ -79,8 +79,9 @@ def _cuboids(
     texts = {text["name"]: str(text["val"]) for text in data.get("text", []) if "name" in text}
     extra = {name: text for name, text in texts.items() if name.lower() not in KNOWN_COLUMNS}
     for cuboid in data.get("cuboid", []):
-        if (values := cuboid["val"]) is None:
+        if cuboid["val"] is None:
             continue
+        values = list(map(float, cuboid["val"]))
         size, angles = values[-3:], values[3:-3]
         # KITTI's DontCare is a region of an image, with no box in space.
         if dont_care and min(size) <= 0:
