@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.common import Skipped
 
-USUAL = ("scoring", "accuracy", "fitting", "window")
+USUAL = ("scoring", "accuracy", "fitting", "window", "record")
 LONG = ("backbones", "scale", "passes", "strategies", "ablation", "paper", "real_study")
 
 

@@ -13,10 +13,11 @@ from engine import rounds
 from engine.author import stored_author, tidy_author
 from engine.cluster import HERE, Workers
 from engine.errors import LabelerError
+from engine.formats.clouds.cloud import Georeference
 from engine.formats.labels.driver import ReadOptions
 from engine.geometry.box import Box
 from engine.geometry.profile import Profile
-from engine.progress import SILENT, Progress, counted
+from engine.progress import SILENT, Progress, PythonWarnings, counted
 from engine.project import backups, class_edits, edits, import_log, label_import, tile_edits
 from engine.project.backups import Backup
 from engine.project.export import check_target
@@ -37,11 +38,13 @@ from engine.project.records import (
     Tile,
 )
 from engine.project.round_records import Round
+from engine.project.set_crs import set_crs
 from engine.selection import proposals, ranking
 from engine.selection.proposals import USUAL_CONFIDENCE
 from engine.selection.queue import queue
 from engine.settings import Settings, Training
 from engine.survey.bounds import source_bounds
+from engine.survey.coordinates import parse_crs
 from engine.survey.scene import Area
 from engine.uncertainty.options import Scoring
 
@@ -274,7 +277,12 @@ class Labeler:
 
     def export(self, path: str | Path, format_name: str | None = None, force: bool = False) -> int:
         """Writes the labels, and returns how many. The format goes by the ending unless named."""
-        return export_labels(self.project, check_target(Path(path), format_name, force))
+        target = check_target(Path(path), format_name, force)
+        return export_labels(self.project, target, PythonWarnings())
+
+    def set_crs(self, crs: str | Georeference, scene: str | None = None) -> str:
+        """Gives a scene its missing or right CRS, and says what was done. It is no undo step."""
+        return set_crs(self.project, parse_crs(crs) if isinstance(crs, str) else crs, scene)
 
     def import_labels(
         self,

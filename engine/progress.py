@@ -1,5 +1,6 @@
 """How long jobs talk to whoever started them."""
 
+import warnings
 from enum import StrEnum
 
 
@@ -20,8 +21,16 @@ class Progress:
     def loss(self, seconds: float, value: float) -> None:
         """The loss was `value` after `seconds` of training."""
 
+    def warn(self, message: str) -> None:
+        """The job's result needs the user's attention."""
+
     def queue_changed(self) -> None:
         """The job has put new scores in the project, and may go on to refine them."""
+
+
+class PythonWarnings(Progress):
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=2)
 
 
 SILENT = Progress()

@@ -24,6 +24,9 @@ def configure(app: QApplication) -> None:
     app.setOrganizationName("local-labeler")
     app.setApplicationName(APP_NAME)
     apply_theme(app)
+    # An edit gives up Python's lock at each SQL statement, and by default a busy job then keeps it
+    # for 5 ms.
+    sys.setswitchinterval(0.0005)
 
 
 def run(project: Path | None) -> int:

@@ -214,3 +214,17 @@ def test_a_scene_in_degrees_can_change_its_datum_and_one_of_several_must_be_name
 
 def test_coordinate_systems_can_be_found_by_name():
     assert dict(list_coordinate_systems())["EPSG:28992"] == "Amersfoort / RD New"
+
+
+def test_no_crs_is_ignored_or_lost_in_silence(cli, project, car_csv, tmp_path):
+    cli("import-labels", project, car_csv)
+    assert "set-crs" in cli("export", project, "-o", tmp_path / "a.gpkg").err
+    assert "set-crs" in cli("import", project, tmp_path / "field.laz", "--crs", "EPSG:32631").err
+    assert "set-crs" in cli.refusal(
+        "detect", project, "-o", tmp_path / "a.csv", "--crs", "EPSG:32631"
+    )
+    with Project(project) as elsewhere:
+        elsewhere.scenes()
+        cli("set-crs", project, "EPSG:32631")
+        assert elsewhere.scenes()[1].system.crs == "EPSG:32631"
+    assert "warning" not in cli("export", project, "-o", tmp_path / "a.geojson").err

@@ -16,12 +16,22 @@ from engine.errors import LabelerError
 from engine.formats.labels import geopackage
 from engine.formats.labels.registry import EXPORT_FORMATS, FILE_FORMATS
 from engine.geometry.box import Box, footprints
+from engine.geometry.overlap import overlaps
 from engine.project import label_files
 from engine.project.label_files import ReadOptions, holds_labels, list_layers
 from engine.project.placing import read_and_place
 from engine.project.project import Project
 from engine.synthetic.survey import EAST, NORTH
-from tests.samples import CAR, HEADER, box_line, field, write_las, write_lines
+from tests.samples import (
+    CAR,
+    HEADER,
+    STREET_CARS,
+    box_line,
+    boxes_in,
+    field,
+    write_las,
+    write_lines,
+)
 
 UTM = "EPSG:32631"
 FOOTPRINT = shapely.Polygon(footprints(np.array([CAR]))[0])
@@ -299,3 +309,25 @@ def test_a_long_box_is_whole_in_one_frame_and_in_no_other(cli, tmp_path, length)
     for box in (ship, car):
         counts = [np.sum(np.abs(z - box.dz) < 0.5) for z in heights]
         assert [count for count in counts if count] == [np.sum(points[:, 2] == box.top)]
+
+
+def test_the_command_names_the_options_that_it_needs_and_takes_them(cli, mapped, tmp_path):
+    path = tmp_path / "town.gpkg"
+    write_layer(path, [STUDY_AREA], {"name": ["area"]}, layer="area")
+    write_layer(path, [FOOTPRINT, None], {"use": ["car", "van"]}, layer="things")
+    assert "--layer" in cli.refusal("import-labels", mapped, path)
+    assert "--class-field" in cli.refusal("import-labels", mapped, path, "--layer", "things")
+    said = cli("import-labels", mapped, path, "--layer", "things", "--class-field", "use").err
+    assert "passed over 1 feature" in said
+    cli("import-labels", mapped, path, "--layer", "things", "--class", "taxi")
+    assert cli.json("info", mapped)["classes"] == {"car": 1, "taxi": 1}
+
+
+def test_each_point_gets_the_box_that_a_click_would_and_only_once(cli, street, tmp_path):
+    spots = [(box.x + 0.3, box.y) for box in STREET_CARS] + [(CAR.x, CAR.y - 12)]
+    path = write_lines(tmp_path / "a.csv", "class,x,y,note", *(f"car,{x},{y},n" for x, y in spots))
+    assert "nothing to box at 1 point" in cli("import-labels", street, path).err
+    assert "6 boxes already there" in cli("import-labels", street, path).err
+    cli("export", street, "-o", tmp_path / "out.csv")
+    pairs = overlaps(boxes_in(tmp_path / "out.csv"), np.array(STREET_CARS))
+    assert (len(pairs.iou), pairs.iou.min() > 0.6) == (6, True)

@@ -55,6 +55,11 @@ def export(arguments: Namespace) -> None:
     finish(arguments, f"Wrote {counted(count, 'label')} to {target.path}.")
 
 
+def set_crs(arguments: Namespace) -> None:
+    with open_labeler(arguments) as labeler:
+        say(labeler.set_crs(arguments.crs, arguments.scene))
+
+
 def info(arguments: Namespace) -> None:
     with open_labeler(arguments) as labeler:
         summary = labeler.project.summary()

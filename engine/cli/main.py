@@ -12,6 +12,7 @@ from engine.cli import model_commands as model
 from engine.cli import options
 from engine.cli import work_commands as work
 from engine.cli.terminal import TerminalProgress, say
+from engine.detector.device_choice import AUTO, choose_device
 from engine.errors import LabelerError, describe
 from engine.formats.labels.registry import IMPORT_FORMATS
 from engine.settings import BACKBONES, THOROUGH_SECONDS, Sampling, Training
@@ -35,6 +36,7 @@ def main(argv: Sequence[str], open_window: Callable[[Path | None], int]) -> int:
     if rest:
         arguments.paths = [*arguments.paths, *map(Path, rest)]
     arguments.open_window = open_window
+    choose_device(getattr(arguments, "device", AUTO))
     try:
         with TerminalProgress() as arguments.progress:
             return arguments.run(arguments) or 0
@@ -86,6 +88,10 @@ def _data_commands(command: Callable[..., options.Add]) -> None:
     add("--scene", metavar="NAME", help="put these clouds in the scene of this name")
     add("--tile-size", type=float, metavar="METRES", help="for a new project (default: 32)")
     options.crs(add)
+
+    add = command("set-crs", data.set_crs, "give a scene its missing or right coordinate system")
+    add("crs", metavar="CRS", help="such as EPSG:28992")
+    add("--scene", metavar="NAME", help="default: the only one, or the only one that has none")
 
     options.output(command("export", data.export, "write the labels"))
     options.json(command("info", data.info, "describe a project"))
@@ -150,7 +156,7 @@ def _model_commands(command: Callable[..., options.Add]) -> None:
     options.seed(add)
     options.sampling(add, Sampling())
     options.scoring(add, STRATEGIES)
-    options.scheduler(add)
+    options.machines(add)
 
     add = command("rounds", model.rounds, "list the rounds, or go back to one")
     add("--restore", type=int, metavar="N", help="use this round's model, and score with it")
@@ -174,7 +180,7 @@ def _model_commands(command: Callable[..., options.Add]) -> None:
     add("-o", "--output", type=Path, metavar="DIR", help="default: in your cache folder")
     options.seed(add)
     options.sampling(add, Sampling())
-    options.scheduler(add)
+    options.machines(add)
     options.json(add)
 
     add = command("score", model.score, "rank tiles from any detector's passes", False)

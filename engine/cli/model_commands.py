@@ -8,6 +8,7 @@ from engine.cli.data_commands import finish, georeference, open_labeler
 from engine.cli.options import detecting_from, overridden, scoring_from
 from engine.cli.terminal import print_rows
 from engine.cluster import workers_at
+from engine.errors import LabelerError
 from engine.progress import counted
 from engine.settings import Sampling, Training
 from engine.uncertainty.options import METRICS, Scoring
@@ -65,6 +66,8 @@ def detect(arguments: Namespace) -> None:
     from engine.project.export import check_target
     from engine.project.results import require_model
 
+    if arguments.crs and not arguments.paths:
+        raise LabelerError("--crs is for named clouds. For the project's own, use set-crs.")
     target = check_target(arguments.output, arguments.format, arguments.force)
     with open_labeler(arguments) as labeler, workers_at(arguments.scheduler) as workers:
         project = labeler.project

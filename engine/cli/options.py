@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from engine.detector.device_choice import AUTO, DEVICES
 from engine.errors import LabelerError
 from engine.formats.labels.registry import EXPORT_FORMATS
 from engine.settings import MERGINGS, SOURCES, Detecting, Sampling
@@ -46,7 +47,7 @@ def detecting(add: Add) -> None:
     sampling(add, Detecting.sampling)
     add("--merging", choices=MERGINGS, help=f"default: {Detecting.merging}")
     add("--min-score", type=float, metavar="P", help=f"default: {Detecting.min_score}")
-    scheduler(add)
+    machines(add)
 
 
 def seed(add: Add) -> None:
@@ -57,7 +58,8 @@ def author(add: Add) -> None:
     add("--author", metavar="NAME", help="default: the name in your preferences, if any")
 
 
-def scheduler(add: Add) -> None:
+def machines(add: Add) -> None:
+    add("--device", choices=DEVICES, default=AUTO, help="default: the best that passes a trial")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster that shares this storage")
 
 

@@ -70,6 +70,9 @@ class TerminalProgress(Progress):
             )
         self._bar.update(fraction - self._bar.n)
 
+    def warn(self, message: str) -> None:
+        say(f"warning: {message}")
+
     def queue_changed(self) -> None:
         self.has_published = True
 

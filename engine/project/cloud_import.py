@@ -18,6 +18,7 @@ from engine.formats.clouds.text import NotPoints
 from engine.journal import Journal, Part, staging_dir
 from engine.progress import SILENT, Progress, counted
 from engine.project.project import Project
+from engine.project.set_crs import already_imported_note
 from engine.survey.coordinates import CoordinateSystem, NeedsCrs, coordinate_system, is_sensor_frame
 from engine.survey.scene import Scene
 from engine.survey.store import ArrayFolder, Cell
@@ -36,7 +37,7 @@ class CloudImport:
     tiles: int = 0
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
-    need_crs: list[Path] = field(default_factory=list)  # among the failures
+    need_crs: dict[Path, str] = field(default_factory=dict)  # some of the failures, by file
 
     def __str__(self) -> str:
         return (
@@ -58,13 +59,18 @@ def import_clouds(
     progress: Progress = SILENT,
     scene_name: str | None = None,
     georeference: Georeference | None = None,
+    fallback: Georeference | None = None,
 ) -> CloudImport:
-    """Imports every cloud that can be read, and reports the others. Stopping imports none."""
+    """Imports every cloud that can be read, and reports the others. Stopping imports none.
+
+    `georeference` overrules the clouds' own. `fallback` is only for those that name no CRS.
+    """
     with project.job(), staging_dir(project.folder / STAGING_NAME) as staging:
         project.arrays.path.mkdir(exist_ok=True)
         arrays = ArrayFolder(staging, project.arrays.path)
         try:
-            return _Importer(project, arrays, progress, scene_name, georeference).run(sources)
+            importer = _Importer(project, arrays, progress, scene_name, georeference, fallback)
+            return importer.run(sources)
         finally:
             arrays.array.cache_clear()
             _remove_unused_files(project)
@@ -78,11 +84,12 @@ class _Importer:
         progress: Progress,
         scene_name: str | None,
         georeference: Georeference | None,
+        fallback: Georeference | None,
     ) -> None:
         self.project, self.arrays, self.progress = project, arrays, progress
-        self.scene_name, self.georeference = scene_name, georeference
+        self.scene_name, self.georeference, self.fallback = scene_name, georeference, fallback
         self.scenes = project.clouds.load_scenes(arrays)
-        self.digests = {cloud.digest for cloud in project.clouds.all()}
+        self.digests = {cloud.digest: cloud.scene for cloud in project.clouds.all()}
         self.staged: list[_Staged] = []
         self.report = CloudImport()
 
@@ -94,14 +101,15 @@ class _Importer:
             try:
                 cloud = open_cloud(source) if isinstance(source, Path) else source
                 if cloud.digest in self.digests:
-                    self.report.notes.append(f"{cloud.name}: already imported.")
+                    scene, given = self.scenes[self.digests[cloud.digest]], self.georeference
+                    self.report.notes.append(already_imported_note(scene, cloud.name, given))
                 else:
                     self._stage(cloud, partial(self._advance, index, len(listed)))
             except (LabelerError, OSError) as error:
                 if getattr(error, "errno", None) in DISK_FULL:
                     raise
                 if isinstance(error, NeedsCrs) and isinstance(source, Path):
-                    self.report.need_crs.append(source)
+                    self.report.need_crs[source] = describe(error)
                 in_folder = source not in sources and Path(str(source)).suffix.lower() in OTHER_TEXT
                 if isinstance(error, NotPoints) and in_folder:
                     self.report.notes.append(f"Passed over {describe(error)}")
@@ -141,7 +149,8 @@ class _Importer:
         def chunks_after(done: int) -> Iterator[Chunk]:
             return read_ahead(cloud.chunks_after(done)) if done else chain(first, later)
 
-        georeference = cloud.georeference.overruled_by(self.georeference)
+        given = self.georeference or (None if cloud.georeference.crs_name else self.fallback)
+        georeference = cloud.georeference.overruled_by(given)
         fields, sensor_frame = Journal(self.arrays.path, cloud.digest, georeference).once(locate)
         system = CoordinateSystem(*json.loads(fields.item()))
         scene = self._scene_for(cloud, system, bool(sensor_frame))
@@ -149,7 +158,7 @@ class _Importer:
         for cell, run in stored.runs.items():
             scene.runs.setdefault(cell, []).append(run)
         self.scenes[scene.id] = scene
-        self.digests.add(cloud.digest)
+        self.digests[cloud.digest] = scene.id
         self.staged.append(_Staged(cloud, scene, stored))
         if not scene.system.crs:
             unit = Georeference.unit_name(scene.system.xy_unit)

@@ -1,6 +1,7 @@
 """A connection to an SQLite file, with transactions and errors that name the file."""
 
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -10,6 +11,12 @@ from urllib.parse import quote
 from engine.errors import LabelerError
 
 WAIT_SECONDS = 15
+RETRY_SECONDS = 0.001
+
+
+def error_code(error: LabelerError) -> int:
+    """SQLite's primary result code."""
+    return getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
 
 
 def address_of(path: PurePath) -> str:
@@ -64,12 +71,34 @@ class Database:
         if self._connection.in_transaction:
             yield
             return
-        self.rows("BEGIN IMMEDIATE" if write else "BEGIN")
+        self._begin_writing() if write else self.rows("BEGIN")
         try:
             yield
             self.rows("COMMIT")
         finally:
             self._connection.rollback()
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """Within, a statement fails at once if another connection is in its way."""
+        self.rows("PRAGMA busy_timeout = 0")
+        try:
+            yield
+        finally:
+            self.rows(f"PRAGMA busy_timeout = {1000 * WAIT_SECONDS}")
+
+    def _begin_writing(self) -> None:
+        """SQLite's own waits grow to 100 ms, and miss the gaps between an import's batches."""
+        deadline = time.monotonic() + WAIT_SECONDS
+        with self.impatient():
+            while True:
+                try:
+                    self.rows("BEGIN IMMEDIATE")
+                    return
+                except LabelerError as error:
+                    if error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                time.sleep(RETRY_SECONDS)
 
     def _connect(self, options: str) -> None:
         address = f"{address_of(self.path.resolve())}?{options}"

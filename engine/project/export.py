@@ -64,7 +64,7 @@ def missing_crs_warning(scenes: Iterable[Scene], target: Target) -> str:
     others = f" and {counted(len(names) - 1, 'other')}" if names[1:] else ""
     return (
         f"{target.path}: there is no coordinate system for the scene {names[0]}{others}, so a GIS "
-        "can't place these boxes. Give one with set-crs, and export again."
+        "can't place these boxes. Give one with set-crs, or in the File menu, and export again."
     )
 
 
@@ -104,6 +104,8 @@ def export_boxes(
         else:
             converted = (_converted(*batch, driver.coordinates, target) for batch in placed())
             driver.write(path, converted, contents)
+    if warning := missing_crs_warning(scenes.values(), target):
+        progress.warn(warning)
     return written
 
 

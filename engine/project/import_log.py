@@ -12,13 +12,13 @@ from filelock import FileLock, Timeout
 
 from engine.errors import LabelerError
 from engine.project import edits
+from engine.project.database import RETRY_SECONDS
 from engine.project.project import Project
 from engine.project.records import Change, Edit, Record
 from engine.project.tables.imports import ImportState
 
 EDITS_AT_ONCE = 500
-# SQLite has no queue of writers: one that waits tries again every few milliseconds.
-PAUSE_SECONDS = 0.004
+PAUSE_SECONDS = 2 * RETRY_SECONDS  # between batches, since SQLite has no queue of writers
 
 Tally = Counter[type[Record]]
 

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,8 @@ class Matcher:
         self._project, self._author, self._class_ids = project, author, class_ids
         self._time, self._coming = now(), coming
         self.repeats = 0
+        # In order from a random start, since scattered ids would rewrite their index in each batch.
+        self._new_ids = count(uuid.uuid4().int, 1 << 24)
 
     def edits_for(self, rows: Sequence[Incoming]) -> list[Edit]:
         labels = [self._label(row) for row in rows]
@@ -71,7 +74,7 @@ class Matcher:
         return change
 
     def _label(self, row: Incoming) -> Label:
-        own = {k.lower(): text for k, text in row.cells.items() if k.lower() in RECORD_COLUMNS}
+        own = {name.lower(): text for name, text in row.cells.items()}
         label_id = id_in(row.cells)
         extra = _other_cells(row.cells)
         author, time = self._author, self._time
@@ -81,7 +84,7 @@ class Matcher:
         if label_id and label_id.int in self._coming:
             self._coming.remove(label_id.int)
         else:
-            label_id = uuid.uuid4()
+            label_id = uuid.UUID(int=next(self._new_ids))
         class_id, doubtful = self._class_ids[row.class_name], bool(row.doubtful)
         details = "imported", _merged("{}", extra), str(label_id), author, time
         return Label(None, row.scene, class_id, row.box, doubtful, *details)

@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from engine.errors import Displaced, LabelerError
-from engine.project.database import WAIT_SECONDS, Database
+from engine.project.database import Database, error_code
 from engine.project.presence import Presence
 
 APPLICATION_ID = 0x4C4F434C  # "LOCL"
 FORMAT_VERSION = 2
+OUT_OF_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN
 
 
 class ProjectFile(Database):
@@ -86,10 +87,9 @@ class ProjectFile(Database):
         """Empties the log into the main file unless it is busy, so that a copy of that is whole."""
         self.verify()
         if self._identities and self._identities[1] and self._log.stat().st_size:
-            self.rows("PRAGMA busy_timeout = 0")
-            with suppress(LabelerError):  # on a full disk, the log still holds everything
+            # On a full disk this fails, and the log still holds everything.
+            with self.impatient(), suppress(LabelerError):
                 self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-            self.rows(f"PRAGMA busy_timeout = {1000 * WAIT_SECONDS}")
 
     @contextmanager
     def transaction(self, write: bool = True) -> Iterator[None]:
@@ -116,7 +116,7 @@ class ProjectFile(Database):
             self.rows("PRAGMA application_id")
         except LabelerError as error:
             self._connection.close()
-            if create or not _is_out_of_room(error):
+            if create or error_code(error) not in OUT_OF_ROOM:
                 raise
             # The log's index needs a file, unless we have the database to ourselves.
             self.writable = False
@@ -144,8 +144,3 @@ def _identity(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_dev, status.st_ino
     return None
-
-
-def _is_out_of_room(error: LabelerError) -> bool:
-    code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.author import MAX_NAME, store_author, stored_author
+from engine.detector.device_choice import DEVICES
 from engine.settings import (
     BACKBONES,
     MERGINGS,
@@ -25,7 +26,7 @@ from engine.settings import (
 from engine.uncertainty.options import AGGREGATES, MATCHINGS, MAX_PASSES, STRATEGIES, Scoring
 from local_gui.common.widgets import text
 from local_gui.dialogs.lists import ask
-from local_gui.state.preferences import MERGING, RETRAIN_EVERY, SCHEDULER
+from local_gui.state.preferences import DEVICE, MERGING, RETRAIN_EVERY, SCHEDULER
 
 
 def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
@@ -86,6 +87,7 @@ def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
     every.setValue(RETRAIN_EVERY.get())
     layout.addRow("Retrain every", every)
     merging = choice("Merging of detections", MERGINGS, MERGING.get())
+    device = choice("Device", DEVICES, DEVICE.get())
     scheduler = QLineEdit(SCHEDULER.get(), placeholderText="none, or tcp://host:8786")
     layout.addRow("Dask scheduler", scheduler)
 
@@ -94,6 +96,7 @@ def ask_for_settings(parent: QWidget, before: Settings) -> Settings | None:
     if author.text() != stored_author():
         store_author(author.text())
     RETRAIN_EVERY.set(every.value())
+    DEVICE.set(device.currentText())
     MERGING.set(merging.currentText())
     SCHEDULER.set(scheduler.text().strip())
     chosen = Scoring(

@@ -4,6 +4,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from pyqtgraph import arrayToQPath
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
 
@@ -15,6 +16,7 @@ from local_gui.drawing.colours import pass_colour
 from local_gui.drawing.handles import Grip, handles
 
 SHADOW = QColor(10, 12, 16, 190)
+CROWD = 250  # more boxes than this in view are drawn plainly
 ROOF = ((4, 5), (5, 6), (6, 7), (7, 4))
 UNDERSIDE = ((0, 1), (1, 2), (2, 3), (3, 0), (0, 4), (1, 5), (2, 6), (3, 7))
 
@@ -41,6 +43,12 @@ def paint_passes(
     painter: QPainter, camera: Camera, found: Detections, hidden: Container[int]
 ) -> None:
     """One colour for each pass, as opaque as the detection is confident."""
+    found = found[in_view(camera, found.boxes)]
+    if len(found) > 3 * CROWD:
+        for number in (k for k in np.unique(found.passes).tolist() if k not in hidden):
+            boxes, colour = found.boxes[found.passes == number], QColor(pass_colour(number))
+            paint_crowd(painter, camera, boxes, colour, Qt.PenStyle.SolidLine)
+        return
     outlines = camera.project(corners(found.boxes))
     for pixels, number, confidence in zip(outlines, found.passes, found.confidence, strict=True):
         if number not in hidden:
@@ -77,13 +85,30 @@ def paint_boxes(painter: QPainter, camera: Camera, boxes: Sequence[Drawn]) -> No
                 break
 
 
+def paint_crowd(
+    painter: QPainter, camera: Camera, boxes: np.ndarray, colour: QColor, style: Qt.PenStyle
+) -> None:
+    """Only the roofs' outlines, as one thin path. Thousands of boxes in full take a second."""
+    pixels = camera.project(corners(boxes)[:, [4, 5, 6, 7, 4]])
+    x, y = pixels.reshape(-1, 2).T
+    path = arrayToQPath(x, y, connect=np.tile([True] * 4 + [False], len(pixels)))
+    painter.strokePath(path, QPen(colour, 0, style))
+
+
+def in_view(camera: Camera, boxes: np.ndarray) -> np.ndarray:
+    """Whether each box may show."""
+    gaps = np.abs(camera.project(boxes[:, :3]) - np.divide(camera.size, 2))
+    radii = np.linalg.norm(boxes[:, 3:6], axis=1, keepdims=True) / 2 * camera.scale
+    return np.asarray((gaps < np.divide(camera.size, 2) + radii).all(axis=1))
+
+
 def _paint_box(painter: QPainter, camera: Camera, drawn: Drawn, pixels: np.ndarray) -> None:
     box, colour, _, style, selected = drawn
     width, solid = 2.6 if selected else 1.8, style == Qt.PenStyle.SolidLine
     # A dark line beneath, or the passes would close the gaps between dashes.
     _wireframe(painter, camera, pixels, QPen(SHADOW, width + 2))
     pen = QPen(QColor(colour), width, style, Qt.PenCapStyle.FlatCap)
-    _wireframe(painter, camera, pixels, pen, fill=solid * (0.3 if selected else 0.14))
+    _wireframe(painter, camera, pixels, pen, fill=(0.3 if selected else 0.14) if solid else 0)
     # A chevron on the roof points to the front.
     front, centre = (pixels[4] + pixels[7]) / 2, pixels[4:].mean(axis=0)
     back = (centre - front) * min(box.dy / box.dx, 1) * 0.6

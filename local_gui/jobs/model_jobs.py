@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QWidget
 from engine.author import stored_author
 from engine.cluster import Workers, workers_at
 from engine.detection import detect, evaluate
+from engine.detector.device_choice import choose_device
 from engine.labeler import Labeler
 from engine.progress import Progress, counted
 from engine.project.export import Target
@@ -21,7 +22,7 @@ from local_gui.dialogs.lists import choose_round, show_evaluation
 from local_gui.dialogs.messages import JobDialog
 from local_gui.dialogs.settings import ask_for_settings
 from local_gui.state.job_runner import JobKind, JobRunner, in_project
-from local_gui.state.preferences import MERGING, RETRAIN_EVERY, SCHEDULER, SECONDS
+from local_gui.state.preferences import DEVICE, MERGING, RETRAIN_EVERY, SCHEDULER, SECONDS
 from local_gui.state.workspace import Workspace
 
 Work = Callable[[Labeler, Progress, Workers], Any]
@@ -122,6 +123,7 @@ class ModelJobs(QObject):
 
     def _start(self, kind: JobKind, work: Work, then: Callable[[Any], None]) -> None:
         address = SCHEDULER.get()
+        choose_device(DEVICE.get())
 
         def with_workers(labeler: Labeler, progress: Progress) -> Any:
             with workers_at(address) as workers:

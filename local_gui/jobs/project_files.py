@@ -1,15 +1,18 @@
 """The File menu's work: making and opening projects, importing and exporting."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from engine.demo import default_demo_folder, make_demo
+from engine.errors import LabelerError
 from engine.formats.clouds.cloud import Georeference
-from engine.formats.clouds.readers import READERS
+from engine.formats.clouds.readers import READERS, cloud_paths, declared_by
 from engine.labeler import Labeler
 from engine.progress import Progress, counted
 from engine.project.cloud_import import CloudImport, import_clouds
@@ -17,8 +20,8 @@ from engine.project.label_export import export_labels
 from engine.project.label_files import ENDINGS, holds_labels, list_layers
 from engine.project.label_import import LabelImport
 from engine.project.project import DATABASE_NAME, Project, is_project
-from engine.survey.coordinates import parse_crs
 from local_gui.dialogs import messages
+from local_gui.dialogs.coordinates import ask_for_crs, ask_for_scenes_crs, confirm_clouds
 from local_gui.dialogs.export_target import ask_for_target
 from local_gui.dialogs.label_import import ask_how_to_import
 from local_gui.dialogs.lists import choose_backup
@@ -33,6 +36,8 @@ ASK_FOR_CRS = (
     "Which is it in? For WGS 84, keep EPSG:4326."
 )
 
+Then = Callable[[], None]
+
 
 def recent_projects() -> list[Path]:
     return [folder for folder in map(Path, RECENT.get()) if is_project(folder)]
@@ -41,6 +46,17 @@ def recent_projects() -> list[Path]:
 def remember_project(folder: Path) -> None:
     folders = dict.fromkeys([folder.resolve(), *recent_projects()])
     RECENT.set(list(map(str, folders))[:RECENT_PROJECTS])
+
+
+def _declarations(paths: Sequence[Path], progress: Progress) -> list[Georeference]:
+    """What each cloud says of its coordinates. The import reports those that can't be read."""
+    clouds, found = cloud_paths(paths), []
+    for number, path in enumerate(clouds):
+        progress.advance("Reading the clouds' headers", number / len(clouds))
+        with suppress(LabelerError, OSError):
+            if path in paths or not holds_labels(path):
+                found.append(declared_by(path))
+    return found
 
 
 class Host(Protocol):
@@ -102,6 +118,14 @@ class ProjectFiles:
     def import_labels(self) -> None:
         self._import_labels(self._choose("Import labels", "Labels", ENDINGS))
 
+    def set_crs(self) -> None:
+        space = self.host.space
+        assert space
+        scenes = sorted(space.project.scenes().values(), key=lambda scene: bool(scene.system.crs))
+        names = [(scene.name, scene.system.crs and scene.system.name) for scene in scenes]
+        if answer := ask_for_scenes_crs(self.window, names):
+            space.run(lambda labeler: self.host.say(labeler.set_crs(answer[1], answer[0])))
+
     def export_labels(self) -> None:
         if target := ask_for_target(self.window, "labels", self._folder):
             self._folder = str(target.path.parent)
@@ -140,40 +164,44 @@ class ProjectFiles:
             self._folder = str(Path(names[0]).parent)
         return list(map(Path, names))
 
-    def _import_clouds(
-        self,
-        paths: Sequence[Path],
-        crs: Georeference | None = None,
-        then: Callable[[], None] = lambda: None,
-    ) -> None:
+    def _import_clouds(self, paths: Sequence[Path], then: Then = lambda: None) -> None:
         if paths:
-            work = self._in_project(
-                lambda opened, how: import_clouds(opened.project, paths, how, None, crs)
-            )
-            self._start(
-                JobKind.CLOUD_IMPORT,
-                "Importing point clouds",
-                work,
-                partial(self._clouds_imported, then),
-            )
+            work, confirm = partial(_declarations, paths), partial(self._confirm, paths, then)
+            self._start(JobKind.CLOUD_HEADERS, "Reading the clouds' headers", work, confirm)
 
-    def _clouds_imported(self, then: Callable[[], None], result: CloudImport) -> None:
+    def _confirm(self, paths: Sequence[Path], then: Then, found: list[Georeference]) -> None:
+        assert self.host.space
+        systems = {scene.system.crs for scene in self.host.space.project.scenes().values()}
+        suggested = systems.pop() if len(systems) == 1 else ""
+        lacking, confirmed, crs = sum(not item.crs_name for item in found), True, None
+        if found:
+            confirmed, crs = confirm_clouds(
+                self.window, Counter(map(str, found)), lacking, suggested
+            )
+        if confirmed:
+            self._run_import(paths, crs, then)
+
+    def _run_import(self, paths: Sequence[Path], crs: Georeference | None, then: Then) -> None:
+        work = self._in_project(
+            lambda opened, progress: import_clouds(opened.project, paths, progress, fallback=crs)
+        )
+        report = partial(self._clouds_imported, then)
+        self._start(JobKind.CLOUD_IMPORT, "Importing point clouds", work, report)
+
+    def _clouds_imported(self, then: Then, result: CloudImport) -> None:
         self.host.reload()
         more = [f"And {counted(len(result.notes) - 1, 'more note')}."] if result.notes[1:] else []
         self.host.say(" ".join([str(result), *result.notes[:1], *more]))
-        if result.need_crs:
-            question = ASK_FOR_CRS.format(counted(len(result.need_crs), "cloud"))
-            name, given = QInputDialog.getText(
-                self.window, "Coordinate system", question, text="EPSG:4326"
-            )
-            if given:
-                then = partial(self._import_clouds, result.need_crs, parse_crs(name), then)
-                result.failures = [
-                    f for f in result.failures if not f.startswith(tuple(map(str, result.need_crs)))
-                ]
+        failures, question = (
+            result.failures,
+            ASK_FOR_CRS.format(counted(len(result.need_crs), "cloud")),
+        )
+        if result.need_crs and (crs := ask_for_crs(self.window, question, "EPSG:4326")):
+            failures = [line for line in failures if line not in result.need_crs.values()]
+            then = partial(self._run_import, list(result.need_crs), crs, then)
         then()
-        if result.failures:
-            self.host.report("\n".join(["Not imported:", *result.failures]))
+        if failures:
+            self.host.report("\n".join(["Not imported:", *failures]))
 
     def _import_labels(self, paths: Sequence[Path]) -> None:
         if paths and (answer := ask_how_to_import(self.window, paths, list_layers(paths[0]))):

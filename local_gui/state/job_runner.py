@@ -30,6 +30,7 @@ class JobKind(Enum):
     DETECTION = "detection"
     EVALUATION = "evaluation"
     DEMO = "making of the demo"
+    CLOUD_HEADERS = "reading of the clouds"
     CLOUD_IMPORT = "import of clouds"
     LABEL_IMPORT = "import of labels"
     EXPORT = "export"
@@ -40,6 +41,7 @@ class Job:
     kind: JobKind
     id: int = field(default_factory=count(1).__next__)
     has_published: bool = False  # its model is in use, though it may still be scoring
+    warnings: list[str] = field(default_factory=list)
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -67,6 +69,9 @@ class _Relay(Progress):
     def loss(self, seconds: float, value: float) -> None:
         self._runner.post(self._job, lambda: self._runner.loss.emit(seconds, value))
 
+    def warn(self, message: str) -> None:
+        self._job.warnings.append(message)
+
     def queue_changed(self) -> None:
         self._job.has_published = True
         self._runner.post(self._job, self._runner.queue_changed.emit)
@@ -82,6 +87,7 @@ class JobRunner(QObject):
     ended = Signal()
     stopped = Signal(object)  # the job
     failed = Signal(str)
+    warned = Signal(str)
     _posted = Signal(int, object)
 
     def __init__(self, parent: QObject) -> None:
@@ -133,6 +139,8 @@ class JobRunner(QObject):
         def end() -> None:
             self.abandon()
             then(result)
+            if job.warnings:
+                self.warned.emit("\n".join(job.warnings))
 
         self.post(job, end)
 

@@ -4,6 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QByteArray, QSettings
 
+from engine.detector.device_choice import AUTO
 from engine.selection.proposals import USUAL_CONFIDENCE
 from engine.settings import Detecting, Training
 
@@ -29,6 +30,7 @@ SECONDS = Preference("seconds", Training.seconds)
 RETRAIN_EVERY = Preference("retrain_every", 0)
 CONFIDENCE = Preference("confidence", USUAL_CONFIDENCE)
 MERGING = Preference("merging", Detecting.merging)
+DEVICE = Preference("device", AUTO)
 # Not in the project, or opening someone else's could connect us to a host of their choosing.
 SCHEDULER = Preference("scheduler", "")
 

@@ -1,12 +1,15 @@
 """The widget that shows the open tile, and picks the drag that the mouse means."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 
-from engine.geometry.box import Box
+from engine.geometry.box import Box, as_array
 from engine.geometry.fitting import CANOPY_HEIGHT
 from engine.project.records import Label, Proposal
 from engine.survey.scene import Area
@@ -21,6 +24,7 @@ from local_gui.tools.drags import Drag, Draw, Orbit, Pan, SelectMore
 from local_gui.views.box_view import BoxView, pixel_of
 from local_gui.views.point_picture import PointPicture
 
+SELECTED_IN_CROWD = "#00ffff"
 TILT = math.radians(40)
 FRAMED_MARGIN = 5.0
 POINT_SCALES = (0.3, 4.0)
@@ -169,18 +173,36 @@ class TileView(BoxView):
         return set(range(self.space.latest.sampling.passes if self.space.latest else 0))
 
     def _paint_boxes(self, painter: QPainter) -> None:
-        space, chosen, drawn = self.space, set(self.space.selection), []
-        for item in sorted(space.items, key=chosen.__contains__):
+        space, items, drawn = self.space, self.space.items, []
+        shown = overlay.in_view(self.camera, as_array(item.box for item in items))
+        items = list(compress(items, shown))
+        if len(items) > overlay.CROWD:
+            self._paint_crowd(painter, items)
+            items = []
+        chosen = space.selection if len(space.selection) <= overlay.CROWD else []
+        in_front = set(chosen)
+        for item in [*(item for item in items if item not in in_front), *chosen]:
             alone, kind = item == space.selected, space.classes[item.class_id]
-            box, words = space.preview if alone and space.preview else item.box, [kind.name] * alone
+            box, words = space.preview if alone and space.preview else item.box, []
+            if alone or (isinstance(item, Proposal) and len(space.classes) > 1):
+                words.append(kind.name)
             if isinstance(item, Proposal):
-                words = [kind.name] * (alone or len(space.classes) > 1) + [f"{item.score:.0%}"]
+                words.append(f"{item.score:.0%}")
                 if self.shows_spread and item.deviations:
                     overlay.paint_spread(painter, self.camera, box, item.deviations, kind.colour)
-            drawn.append(Drawn(box, kind.colour, " ".join(words), _line(item), item in chosen))
+            drawn.append(Drawn(box, kind.colour, " ".join(words), _line(item), item in in_front))
         overlay.paint_boxes(painter, self.camera, drawn)
         if space.selected:
             overlay.paint_handles(painter, self.camera, drawn[-1].box)
+
+    def _paint_crowd(self, painter: QPainter, items: Sequence[Item]) -> None:
+        groups = defaultdict[tuple[str, Qt.PenStyle], list[Box]](list)
+        for item in items:
+            groups[self.space.classes[item.class_id].colour, _line(item)].append(item.box)
+        for item in self.space.selection:
+            groups[SELECTED_IN_CROWD, Qt.PenStyle.SolidLine].append(item.box)
+        for (colour, style), boxes in groups.items():
+            overlay.paint_crowd(painter, self.camera, as_array(boxes), QColor(colour), style)
 
     def _show_tile(self) -> None:
         assert self.space.contents

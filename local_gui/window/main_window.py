@@ -45,6 +45,7 @@ class MainWindow(QMainWindow):
             runner.started.connect(self.commands.refresh)
             runner.ended.connect(self.commands.refresh)
             runner.failed.connect(self.report)
+            runner.warned.connect(self.report)
             runner.stopped.connect(self._stopped)
         self.coordinates = text(role="hint")
         self.coordinates.setContentsMargins(0, 0, 8, 0)
@@ -201,6 +202,8 @@ class MainWindow(QMainWindow):
                    enabled=can_import),
             Action("import_labels", "File", "Import Labels…", files.import_labels, ("Ctrl+L",),
                    lambda: self.bench and not self.files_job.job),
+            Action("set_crs", "File", "Set the Coordinate System…", files.set_crs,
+                   enabled=lambda: self.bench and idle()),
             Action("export", "File", "Export Labels…", files.export_labels, ("Ctrl+E",),
                    lambda: self.bench and not self.files_job.job, starts_group=True),
             Action("export_detections", "File", "Export Detections…", files.export_detections,

@@ -1,4 +1,5 @@
 import numpy as np
+import pyogrio
 import pyproj
 import pytest
 from platformdirs import user_log_path
@@ -10,6 +11,8 @@ from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
     QKeySequenceEdit,
+    QLabel,
+    QLineEdit,
     QTreeWidget,
 )
 
@@ -19,7 +22,9 @@ from tests.window.analyst import CTRL, LEFT, choosing
 
 def test_dropping_clouds_and_labels_makes_a_project_that_is_then_recent(launch, car_csv, tmp_path):
     analyst, cloud = launch(), write_las(tmp_path / "a.laz", field())
-    analyst.answering(lambda: analyst.drop(car_csv, cloud), tmp_path / "dropped", choosing("No"))
+    analyst.answering(
+        lambda: analyst.drop(car_csv, cloud), tmp_path / "dropped", QDialog.accept, choosing("No")
+    )
     assert (analyst.box(), len(analyst.space.queue)) == (CAR, 2)
     analyst.window.close()
 
@@ -33,8 +38,43 @@ def test_the_window_asks_for_the_crs_of_a_cloud_in_degrees(analyst, tmp_path):
     xyz = field()
     xyz[:, 0], xyz[:, 1] = pyproj.Proj("EPSG:32631")(xyz[:, 0], xyz[:, 1], inverse=True)
     path = write_las(tmp_path / "degrees.laz", xyz, scale=1e-8)
-    analyst.answering(lambda: analyst.press("Ctrl+I"), path, QDialog.accept)
+    analyst.answering(lambda: analyst.press("Ctrl+I"), path, QDialog.accept, QDialog.accept)
     assert list(analyst.space.project.scene_names().values()) == ["no-crs", "EPSG:4326"]
+
+
+def searching(words):
+    def search(dialog):
+        QTest.keyClicks(dialog.findChild(QLineEdit), words)
+        dialog.accept()
+
+    return search
+
+
+def test_the_import_shows_what_clouds_declare_and_asks_only_for_those_that_lack_a_crs(
+    launch, tmp_path
+):
+    (folder := tmp_path / "clouds").mkdir()
+    write_las(folder / "bare.laz", field())
+    write_las(folder / "feet.laz", field(seed=1), "EPSG:2263")
+    analyst, shown = launch(), []
+
+    def read_and_search(dialog):
+        shown.extend(label.text() for label in dialog.findChildren(QLabel))
+        searching("wgs 84 / utm 31n")(dialog)
+
+    analyst.answering(lambda: analyst.drop(folder), tmp_path / "p", read_and_search)
+    assert "1 cloud: no coordinate system" in shown[0]
+    assert "Long Island (ftUS), positions in US survey feet" in shown[0]
+    assert list(analyst.space.project.scene_names().values()) == ["EPSG:32631", "EPSG:2263"]
+
+
+def test_an_export_with_no_crs_says_so_and_the_crs_can_be_set_afterwards(analyst, tmp_path):
+    analyst.click(CAR[:2], CTRL)
+    analyst.answering(lambda: analyst.press("Ctrl+E"), tmp_path / "a.gpkg")
+    assert "no coordinate system" in analyst.message()
+    analyst.answering(lambda: analyst.menu("Set the Coordinate"), searching("32631"))
+    analyst.answering(lambda: analyst.press("Ctrl+E"), tmp_path / "b.gpkg")
+    assert pyogrio.read_info(tmp_path / "b.gpkg")["crs"] == "EPSG:32631"
 
 
 def test_labels_are_exported_as_frames(analyst, tmp_path):

@@ -18,7 +18,7 @@ def listed_tiles(analyst):
 def test_draw_finish_retrain_and_reopen(launch, town, tmp_path):
     analyst = launch()
     analyst.answering(lambda: analyst.press("Ctrl+N"), tmp_path / "survey")
-    analyst.answering(lambda: analyst.press("Ctrl+I"), town / "seen.laz")
+    analyst.answering(lambda: analyst.press("Ctrl+I"), town / "seen.laz", choosing("Import"))
     assert analyst.window.windowTitle() == "survey – LOCAL Labeler"
 
     drawn = 0

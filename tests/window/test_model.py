@@ -121,6 +121,7 @@ def test_it_retrains_by_itself_with_the_chosen_passes_and_can_go_back(analyst):
 
 def test_detections_are_exported_and_evaluated_from_the_window(cli, analyst, trained, tmp_path):
     analyst.answering(lambda: analyst.press("Ctrl+Shift+E"), tmp_path / "window.csv")
+    assert "no coordinate system" in analyst.message()
     cli("detect", trained, "-o", tmp_path / "command.csv")
     assert read_rows(tmp_path / "window.csv") == read_rows(tmp_path / "command.csv") != []
     analyst.menu("Evaluate")

@@ -10,7 +10,7 @@ from engine.geometry.box import Box
 from engine.geometry.profile import Profile, Size, Support, profile_of
 from engine.project.database import Database
 from engine.project.records import ObjectClass
-from engine.project.tables.schema import SHUFFLED
+from engine.project.tables.schema import SAMPLE_RANK
 from engine.survey.scene import Scene
 
 SAMPLE = 500
@@ -47,7 +47,7 @@ class ProfileTable:
     def _suggested(self, kind: ObjectClass) -> Profile:
         rows = self._db.rows(
             f"SELECT scene, {', '.join(Box._fields)} FROM labels"
-            f" WHERE class_id = ? AND doubtful = 0 ORDER BY {SHUFFLED} LIMIT {SAMPLE}",
+            f" WHERE class_id = ? AND doubtful = 0 ORDER BY {SAMPLE_RANK} DESC LIMIT {SAMPLE}",
             kind.id,
         )
         if not rows:

@@ -50,8 +50,9 @@ FORMAT_1 = f"""
 # Boxes are found by their centres. The few that reach far from theirs have an index of their own.
 LARGE_SIDES = 32
 IS_LARGE = f"dx + dy > {LARGE_SIDES}"
-# An order that follows neither place nor time, so that a class's first boxes in it are a sample.
-SHUFFLED = "(id * 2654435761) % 4294967296"
+# The lowest set bit of a hash of the id. A class's labels with the highest are a fair sample of
+# it, yet new labels go to only a few places in the index, which keeps a large import quick.
+SAMPLE_RANK = "((id * 2654435761) >> 16) & -((id * 2654435761) >> 16)"
 
 # These tables of format 1 are set aside as old_NAME, made anew, and filled by `format1`.
 REBUILT_IN_FORMAT_2 = ("tiles", "classes", "labels", "proposals", "label_imports", "passes")
@@ -81,7 +82,7 @@ FORMAT_2 = f"""
         label_id TEXT NOT NULL UNIQUE, {STAMP});
     CREATE INDEX labels_by_centre ON labels (scene, x, y);
     CREATE INDEX large_labels ON labels (scene, x, y) WHERE {IS_LARGE};
-    CREATE INDEX labels_of_class ON labels (class_id, doubtful, {SHUFFLED});
+    CREATE INDEX labels_of_class ON labels (class_id, doubtful, {SAMPLE_RANK});
     CREATE TABLE past_labels (
         turn INTEGER PRIMARY KEY, id INTEGER NOT NULL, scene INTEGER NOT NULL,
         class_id INTEGER NOT NULL, {BOX_COLUMNS},
