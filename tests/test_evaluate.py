@@ -117,6 +117,12 @@ def test_accuracy_has_an_interval_only_when_there_are_enough_boxes():
     assert (few.high - few.low) / (many.high - many.low) == pytest.approx(4, rel=0.5)
 
 
+def test_an_accuracy_says_when_it_leaves_classes_out():
+    assert str(check_accuracy(trial(10, 0.7)._replace(class_ids=[1, 2]), 10, None)).endswith(
+        "on 30 boxes, leaving out 1 class"
+    )
+
+
 def test_labeling_is_said_to_have_stopped_paying_only_when_it_has():
     assert "stopped paying" in str(check_accuracy(trial(40, 0.8), 40, earlier=trial(40, 0.8)))
     assert check_accuracy(trial(40, 0.8), 40, earlier=trial(40, 0.6)).trend is Trend.UNKNOWN

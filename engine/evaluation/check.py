@@ -44,7 +44,10 @@ def check_accuracy(trial: Trial, tiles: int, earlier: Trial | None) -> Accuracy:
     now = _resampled(trial, tiles)
     low, high = np.nanquantile(now, INTERVAL).tolist()
     gains = now - _resampled(earlier, tiles) if earlier else None
-    return Accuracy(tiles, trial.boxes, in_3d, from_top, low, high, _trend(in_3d, gains))
+    measured = trial.truth.classes[~trial.truth.doubtful]
+    unmeasured = len(np.setdiff1d(range(len(trial.class_ids)), measured))
+    trend = _trend(in_3d, gains)
+    return Accuracy(tiles, trial.boxes, in_3d, from_top, low, high, trend, unmeasured)
 
 
 def _trend(ap50: float, gains: np.ndarray | None) -> Trend:

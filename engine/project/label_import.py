@@ -54,6 +54,7 @@ class LabelImport:
     updated: int = 0
     tiles: int | None = None  # marked done
     classes: list[str] = field(default_factory=list)  # if they were done for some only
+    covers_all: bool = False  # those are all that the project has so far
     warnings: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -63,7 +64,8 @@ class LabelImport:
         if self.tiles is not None:
             some = f" for {', '.join(self.classes)}" if self.classes else ""
             parts.append(f"marked {counted(self.tiles, 'tile')} done{some}")
-        return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + "."
+        later = " They open again for any class that you add." if self.covers_all else ""
+        return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + "." + later
 
 
 def import_labels(
@@ -92,6 +94,7 @@ def import_labels(
                 result.updated += edit.before is not None
         if completion:
             _finish(project, tiles, done_for, completion.hold_out, author, log)
+            result.covers_all = done_for == project.class_ids()
             result.tiles = log.tally[TileMark]
             result.classes = [
                 k.name for key, k in project.classes().items() if key in (done_for or ())

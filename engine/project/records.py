@@ -248,5 +248,9 @@ class Tile(NamedTuple):
         """For all classes or for some."""
         return self.state is TileState.DONE or bool(self.done_for)
 
+    def asks_for(self, class_id: int) -> bool:
+        """An open tile asks for the classes left to do. A done one asks for all, to be checked."""
+        return self.state is not TileState.OPEN or class_id not in self.done_for
+
     def scored(self, score: float | None, reason: Reason) -> "Tile":
         return Tile(*self[:-2], score, reason)

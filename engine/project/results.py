@@ -8,7 +8,7 @@ import numpy as np
 from engine.errors import LabelerError
 from engine.geometry.box import MAX_COORDINATE
 from engine.project.project import Project
-from engine.project.records import Tile
+from engine.project.records import Tile, TileState
 from engine.project.round_records import Round
 from engine.uncertainty.detections import Detections
 
@@ -42,6 +42,7 @@ def read_passes(
     """The round's passes in the tiles and their rims, with positions in `tiles` as groups.
 
     Also each detection's owner: that position again, or -1 if it is centred on the rim.
+    Objects of a class that the tile doesn't ask for are left out.
     """
     stored = project.round_tables.passes(record.id, [tile.id for tile in tiles])
     width = 1 + 7 + len(record.class_ids) + 1
@@ -52,6 +53,9 @@ def read_passes(
     passes, sides, chances = table[:, 0], table[:, 4:7], table[:, 8:]
     sound = (np.abs(table) < MAX_COORDINATE).all(axis=1) & (sides > 0).all(axis=1)
     sound &= (passes >= 0) & (passes < record.sampling.passes) & (chances >= 0).all(axis=1)
+    if any(tile.done_for and tile.state is TileState.OPEN for tile in tiles):
+        asked = [[tile.asks_for(key) for key in record.class_ids] for tile in tiles]
+        sound &= np.array(asked)[groups, chances[:, :-1].argmax(axis=1)]
     table, groups = table[sound].astype(float), groups[sound]
     owners = np.where((table[:, 1:3] // project.tile_size == 0).all(axis=1), groups, -1)
     table[:, 1:3] += np.reshape([tile.cell for tile in tiles], (-1, 2))[groups] * project.tile_size

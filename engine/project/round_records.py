@@ -36,12 +36,15 @@ class Accuracy:
     low: float | None = None
     high: float | None = None
     trend: Trend = Trend.UNKNOWN
+    unmeasured: int = 0  # the classes that have no box there
 
     def __str__(self) -> str:
         boxes = counted(self.boxes, "box", "boxes")
         if self.low is None:
             return f"too few to tell ({boxes})" if self.tiles else "none finished"
         figure = f"AP50 {self.ap50:.2f} ({self.low:.2f}–{self.high:.2f}) on {boxes}"
+        if self.unmeasured:
+            figure += f", leaving out {counted(self.unmeasured, 'class', 'classes')}"
         return figure + TREND_TEXTS[self.trend]
 
 

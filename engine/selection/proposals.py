@@ -9,7 +9,7 @@ from engine.geometry.box import Box, as_array, reach
 from engine.geometry.overlap import SAME_CLASS_IOU, nms, overlaps, same_object
 from engine.project import tile_edits
 from engine.project.project import Project
-from engine.project.records import Answer, ClassIds, Edit, Label, Proposal, Tile, TileState
+from engine.project.records import Answer, ClassIds, Edit, Label, Proposal, Tile
 from engine.project.results import read_passes
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.merging import merge
@@ -63,8 +63,7 @@ def model_view(project: Project, tile: Tile) -> tuple[Detections, list[Proposal]
 def proposals_for(project: Project, tile: Tile, fresh: Sequence[Proposal]) -> list[Proposal]:
     """What is still open in the tile's core: proposals left from before, then the `fresh` ones."""
     core = project.scenes()[tile.scene].core(tile.cell).grown(EDGE)
-    # A done tile shows all, for a second look. An open one asks only for the classes left to do.
-    classes = project.class_ids() - (tile.done_for if tile.state is TileState.OPEN else set())
+    classes = set(filter(tile.asks_for, project.class_ids()))
     left = [p for p in project.work.touching(Proposal, tile.scene, core) if not p.answer]
     left, fresh = (
         [p for p in group if core.contains(p.box.x, p.box.y) and p.class_id in classes]

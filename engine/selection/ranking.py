@@ -14,7 +14,6 @@ from engine.project.tile_edits import CHECK_EVERY
 from engine.selection import strategy
 from engine.selection.second_look import Answers, disputed_tiles
 from engine.selection.strategy import TileEstimates
-from engine.uncertainty.detections import Detections
 from engine.uncertainty.objects import find_objects
 from engine.uncertainty.options import Scoring
 from engine.uncertainty.scores import combine, tile_terms
@@ -68,18 +67,6 @@ def rank(project: Project, record: Round, scoring: Scoring, tiles: Sequence[Tile
     return Ranking(outcomes, weights, pack_ranking(rows))
 
 
-def _open_finds(
-    project: Project, record: Round, tiles: Sequence[Tile]
-) -> tuple[Detections, np.ndarray]:
-    """As `read_passes`, without the objects of classes that their tile is done for."""
-    found, owners = results.read_passes(project, record, tiles)
-    if not any(tile.done_for for tile in tiles):
-        return found, owners
-    done = np.array([[key in tile.done_for for key in record.class_ids] for tile in tiles])
-    kept = ~done[found.groups, found.classes]
-    return found[kept], owners[kept]
-
-
 def _rank_pool(
     project: Project, record: Round, pool: list[Tile], scoring: Scoring
 ) -> tuple[dict[int, tuple[float | None, Reason]], list[float]]:
@@ -87,7 +74,7 @@ def _rank_pool(
     published = scoring.find is None and scoring.metric not in ("default", "random")
     parts, terms, passes = [], [], record.sampling.passes
     for chunk in _chunks(pool):
-        found, owners = _open_finds(project, record, chunk)
+        found, owners = results.read_passes(project, record, chunk)
         objects = find_objects(found, passes)
         parts.append(
             strategy.estimate_tiles(objects, owners[objects.sets.seeds], len(chunk), counts)

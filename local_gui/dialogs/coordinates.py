@@ -56,19 +56,21 @@ class CrsChooser(QWidget):
 
 
 def confirm_clouds(
-    parent: QWidget, declared: Mapping[str, int], lacking: int, suggested: str
+    parent: QWidget, declared: Mapping[str, int], lacking: int, others: str
 ) -> tuple[bool, Georeference | None]:
     """Whether to import, and the CRS for the `lacking` clouds that name none.
 
-    `declared` counts the clouds that say each thing of their coordinates.
+    `declared` counts the clouds that say each thing of their coordinates. `others` names the
+    systems of the clouds that the project has already.
     """
     lines = [f"{counted(count, 'cloud')}: {what}" for what, count in declared.items()]
     lines[MOST_LINES:] = ["…"] if lines[MOST_LINES:] else []
     parts: list[QWidget] = [text("\n".join(lines), wrap=True)]
-    chooser = CrsChooser(suggested) if lacking else None
+    chooser = CrsChooser() if lacking else None
     if chooser:
-        question = f"Which system is right for the {counted(lacking, 'cloud')} that can't say?"
-        parts += [text(question, "heading"), chooser, text(UNKNOWN, "hint", wrap=True)]
+        known = f" The project's other clouds are in {others}." if others else ""
+        question = f"Choose a coordinate system for the {counted(lacking, 'cloud')} with none"
+        parts += [text(question, "heading"), chooser, text(UNKNOWN + known, "hint", wrap=True)]
     if not ask(parent, "Import point clouds", parts, "Import", WIDTH):
         return False, None
     return True, chooser.chosen() if chooser else None

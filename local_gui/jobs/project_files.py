@@ -171,13 +171,11 @@ class ProjectFiles:
 
     def _confirm(self, paths: Sequence[Path], then: Then, found: list[Georeference]) -> None:
         assert self.host.space
-        systems = {scene.system.crs for scene in self.host.space.project.scenes().values()}
-        suggested = systems.pop() if len(systems) == 1 else ""
+        scenes = self.host.space.project.scenes().values()
+        others = ", ".join(dict.fromkeys(s.system.name for s in scenes if s.system.crs))
         lacking, confirmed, crs = sum(not item.crs_name for item in found), True, None
         if found:
-            confirmed, crs = confirm_clouds(
-                self.window, Counter(map(str, found)), lacking, suggested
-            )
+            confirmed, crs = confirm_clouds(self.window, Counter(map(str, found)), lacking, others)
         if confirmed:
             self._run_import(paths, crs, then)
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from local_gui.drawing import overlay
 from local_gui.drawing.colours import BACKGROUND, FAINT_INK
+from local_gui.drawing.terrain import paint_section
 from local_gui.state.workspace import Workspace
 from local_gui.views.box_view import BoxView
 from local_gui.views.close_up import CloseUp, Side
@@ -46,6 +47,8 @@ class SideView(BoxView):
                     self.space.preview or item.box,
                     self.space.classes[item.class_id].colour,
                 )
+                if self.side is not Side.TOP and self.space.contents:
+                    paint_section(painter, self.camera, self.space.contents.scene, box)
                 overlay.paint_outline(painter, self.camera, box, colour)
                 overlay.paint_handles(painter, self.camera, box)
                 sides = (f"{box[3 + axis]:.2f}" for axis in range(3) if axis != self.side.value[2])

@@ -19,6 +19,7 @@ from local_gui.drawing.camera import TOP
 from local_gui.drawing.colours import Colouring, is_available
 from local_gui.drawing.legend import paint_legend
 from local_gui.drawing.overlay import Drawn
+from local_gui.drawing.terrain import TerrainLines
 from local_gui.state.workspace import Item, Workspace
 from local_gui.tools.drags import Drag, Draw, Orbit, Pan, SelectMore
 from local_gui.views.box_view import BoxView, pixel_of
@@ -38,6 +39,8 @@ class TileView(BoxView):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
         self.drawing, self.fitting, self.shows_spread = False, True, False
+        self.shows_terrain = False
+        self._terrain: TerrainLines | None = None  # of this tile, once it has been shown
         self.hidden_passes: set[int] = set()
         self.spotlit: Detections | None = None  # the passes' boxes of the object being inspected
         self.wanted_colouring = self.colouring = Colouring.HEIGHT
@@ -117,6 +120,10 @@ class TileView(BoxView):
             painter.drawImage(0, 0, image)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             overlay.paint_core(painter, self.camera, self._outline)
+            if self.shows_terrain:
+                contents = self.space.contents
+                self._terrain = self._terrain or TerrainLines.of(contents.scene, contents.area)
+                self._terrain.paint(painter, self.camera)
             if not self.spotlit:
                 overlay.paint_passes(painter, self.camera, passes, self.hidden_passes)
             self._paint_boxes(painter)
@@ -206,7 +213,7 @@ class TileView(BoxView):
 
     def _show_tile(self) -> None:
         assert self.space.contents
-        self._outline = overlay.core_outline(self.space.contents)
+        self._outline, self._terrain = overlay.core_outline(self.space.contents), None
         self._load_points()
         self.frame_tile()
 

@@ -154,6 +154,8 @@ def _view_actions(bench: Bench) -> list[Action]:
         Action("smaller", "View", "Smaller Points", partial(view.scale_points, 0.8), ("-",)),
         Action("shading", "View", "Depth Shading", view.toggle_shading,
                checked=lambda: view.picture.shading),
+        Action("terrain", "View", "Show the Terrain", partial(view.toggle, "shows_terrain"),
+               ("N",), checked=lambda: view.shows_terrain),
         Action("passes", "View", "Show Passes", view.toggle_passes, ("P",), lambda: space.latest,
                lambda: view.shows_passes),
         Action("spread", "View", "Show Standard Deviations", partial(view.toggle, "shows_spread"),

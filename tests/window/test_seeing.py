@@ -9,6 +9,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
 from local_gui.drawing.colours import BACKGROUND
+from local_gui.drawing.terrain import INK
+from local_gui.views.close_up import Side
 from tests.conftest import COMMAND
 from tests.samples import CAR, HEADER, box_line, field, write_las, write_lines
 from tests.window.analyst import LEFT, RIGHT, count_of
@@ -72,6 +74,18 @@ def test_one_key_takes_the_canopy_away_and_a_stray_point_spoils_nothing(opened):
     red, _, blue = colour_at(analyst, (CAR.x, CAR.y, CAR.top))
     assert blue > 1.5 * red
     assert analyst.view.rect().adjusted(50, 50, -50, -50).contains(analyst.pixel(CAR[:2]))
+
+
+def test_the_terrain_is_shown_by_contours_and_under_the_selected_box(opened):
+    xyz = field()
+    xyz[:, 2] += (xyz[:, 0] - CAR.x) / 10  # so a contour runs north from the car every 5 m
+    analyst = opened(xyz, classification=np.where(CAR.covers(xyz[:, :2]), 1, 2))
+    on, between = ((CAR.x + east, CAR.y - 10) for east in (15, 12.5))
+    assert count_of(INK, analyst.around(on), 70) == 0
+    analyst.press("N")
+    assert count_of(INK, analyst.around(on), 70) > 5 > count_of(INK, analyst.around(between), 70)
+    analyst.draw(CAR)
+    assert count_of(INK, analyst.screen(analyst.bench.side_views.views[Side.SIDE])[:, :15], 90) > 1
 
 
 def test_orbit_pan_and_zoom_keep_the_picture_under_the_camera(analyst):
