@@ -50,6 +50,7 @@ def test_it_needs_neither_torch_nor_qt():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*no coordinate system")
 def test_the_manuals_example_runs(cli, trained_street, monkeypatch):
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     monkeypatch.chdir(trained_street.parent)

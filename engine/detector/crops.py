@@ -125,7 +125,7 @@ class CropSampler:
     ) -> np.ndarray:
         # Thinning prepares the model for sparser parts of the survey.
         kept = 1.0 if self.rng.random() < 0.4 else self.rng.uniform(0.3, 1.0)
-        parts = [np.zeros((0, 3 + APPEARANCE * self.spec.appearance), np.float32)]
+        parts = [np.zeros((0, 3 + (APPEARANCE if self.spec.appearance else 0)), np.float32)]
         for cell in scene.cells_in(Area.around(centre[0], centre[1], self.radius)):
             x, y = centre - scene.core(cell)[:2]
             parts.append(_cut(self.heights(scene.id, cell), x, y, matrix, stretch, self.side))

@@ -31,7 +31,7 @@ class _GroupMax(torch.autograd.Function):
 class Encoder(nn.Module):
     def __init__(self, appearance: bool) -> None:
         super().__init__()
-        self.linear = nn.Linear(FEATURES + APPEARANCE * appearance, ENCODED, bias=False)
+        self.linear = nn.Linear(FEATURES + (APPEARANCE if appearance else 0), ENCODED, bias=False)
         self.norm = nn.BatchNorm1d(ENCODED)
 
     def forward(self, grouped: Grouped, device: torch.device) -> Tensor:

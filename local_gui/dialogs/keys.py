@@ -1,5 +1,6 @@
 """The list of keys and gestures, in which any key can be changed."""
 
+import sys
 from collections.abc import Sequence
 
 from PySide6.QtGui import QKeySequence
@@ -9,10 +10,11 @@ from local_gui.common.actions import Action, Actions, key_names
 from local_gui.common.widgets import row, text
 from local_gui.dialogs.lists import framed, table
 
+CTRL = "⌘" if sys.platform == "darwin" else "Ctrl"  # Qt reports the Command key as Control
 GESTURES = (
-    ("Box an object", "Ctrl+click, or click while drawing"),
-    ("Box it within a circle, facing the way you drag", "Ctrl+drag"),
-    ("Draw a box by hand, from back to front", "Ctrl+Shift+drag"),
+    ("Box an object", f"{CTRL}+click, or click while drawing"),
+    ("Box it within a circle, facing the way you drag", f"{CTRL}+drag"),
+    ("Draw a box by hand, from back to front", f"{CTRL}+Shift+drag"),
     ("Select a box; select more", "Click; Shift+click or Shift+drag"),
     ("Move, resize or turn the selected box", "Drag it or a handle"),
     ("Snap a side to the points", "Double-click its handle"),

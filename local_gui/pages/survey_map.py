@@ -60,7 +60,8 @@ class SurveyMap(Page):
         scene, here = self.space.project.scenes()[self.scenes.currentData()], self.space.tile
         if self.overview is None or self.overview.scene is not scene:
             self.overview = Overview(scene)
-            self.title.setText("Survey" + ", with its gaps closed up" * self.overview.closes_gaps)
+            closed = self.overview.closes_gaps
+            self.title.setText("Survey, with its gaps closed up" if closed else "Survey")
             self.relief.setImage(self.overview.relief(), levels=(0, 1.4))
             self.relief.setRect(QRectF(0, 0, *self.overview.shape))
             self.canvas.setRange(QRectF(0, 0, *self.overview.shape))
