@@ -106,7 +106,7 @@ def _area_passes(
             kept = evidence.supports(boxes) & area.holds(*(boxes[:, :2] + corner).T)
         boxes, probabilities = boxes[kept], probabilities[kept]
         boxes[:, :2] += corner
-        boxes[:, 2] += scene.ground(boxes)
+        boxes[:, 2] += scene.bases(boxes)
         yield Detections(
             boxes, probabilities, np.full(len(boxes), number), np.full(len(boxes), scene.id)
         )

@@ -26,6 +26,7 @@ from engine.survey.tiling import StoredCloud, store_cloud
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 SAMPLE_POINTS = 1_000_000
+FAR_FROM_ORIGIN = 1000.0
 OTHER_TEXT = (".csv", ".txt")  # in a folder of clouds, these are often notes or labels
 
 
@@ -67,7 +68,7 @@ def import_clouds(
             return _Importer(project, arrays, progress, scene_name, georeference).run(sources)
         finally:
             arrays.array.cache_clear()
-            _remove_unused_files(project)
+            remove_unused_files(project)
 
 
 class _Importer:
@@ -136,16 +137,17 @@ class _Importer:
         def locate() -> Part:
             sample = _sample(cloud, later, first)
             system = coordinate_system(cloud.name, georeference, sample)
-            return np.array(json.dumps(astuple(system))), np.array(is_sensor_frame(system, sample))
+            place = is_sensor_frame(system, sample), _is_far_from_origin(sample)
+            return np.array(json.dumps(astuple(system))), np.array(place)
 
         def chunks_after(done: int) -> Iterator[Chunk]:
             return read_ahead(cloud.chunks_after(done)) if done else chain(first, later)
 
         georeference = self.georeference or cloud.georeference
-        fields, sensor_frame = Journal(self.arrays.path, cloud.digest, georeference).once(locate)
-        system = CoordinateSystem(*json.loads(fields.item()))
-        scene = self._scene_for(cloud, system, bool(sensor_frame))
-        stored = store_cloud(cloud, chunks_after, scene, advance)
+        fields, place = Journal(self.arrays.path, "place", cloud.digest, georeference).once(locate)
+        system, (sensor_frame, far) = CoordinateSystem(*json.loads(fields.item())), place.tolist()
+        scene = self._scene_for(cloud, system, sensor_frame)
+        stored = store_cloud(cloud, chunks_after, scene, far, advance)
         for cell, run in stored.runs.items():
             scene.runs.setdefault(cell, []).append(run)
         self.scenes[scene.id] = scene
@@ -153,6 +155,7 @@ class _Importer:
         self.staged.append(_Staged(cloud, scene, stored))
         if scene.system == CoordinateSystem():
             self.report.notes.append(f"{cloud.name}: no coordinate system; taken as metres.")
+        self.report.notes.append(f"{cloud.name}: {_summary(stored)}")
 
     def _scene_for(self, cloud: Cloud, system: CoordinateSystem, sensor_frame: bool) -> Scene:
         shared = self.scene_name is None and not sensor_frame
@@ -173,24 +176,62 @@ class _Importer:
         return Scene(key, name, system, shared, self.project.tile_size, self.arrays)
 
     def _move_in(self, structure: dict[int, dict[Cell, Structure]]) -> None:
-        self.arrays.array.cache_clear()  # Windows can't move a mapped file
-        terrain = {self.scenes[k].terrain[c].file for k, cells in structure.items() for c in cells}
-        for name in terrain | {item.stored.file for item in self.staged}:
-            (self.arrays.path / name).replace(self.project.arrays.path / name)
+        names = {self.scenes[k].terrain[c].file for k, cells in structure.items() for c in cells}
+        for item in self.staged:
+            names |= {item.stored.file, item.stored.screening.noise_file}
+        move_in(self.project, self.arrays, names)
 
 
 def _sample(cloud: Cloud, chunks: Iterator[Chunk], taken: list[Chunk]) -> Chunk:
     """The first positions, to judge the coordinates by. Their chunks are put in `taken`."""
+    parts: list[Chunk] = []
     for chunk in chunks:
         taken.append(chunk.finite())
-        if sum(len(part.x) for part in taken) >= SAMPLE_POINTS:
+        parts.append(taken[-1].off_origin())
+        if sum(len(part.x) for part in parts) >= SAMPLE_POINTS:
             break
-    if not any(len(part.x) for part in taken):
-        raise LabelerError(f"{cloud.name}: the file holds no points.")
-    x, y, z = (np.concatenate([getattr(part, axis) for part in taken]) for axis in "xyz")
+    if not any(len(part.x) for part in parts):
+        parts = taken
+    if not any(len(part.x) for part in parts):
+        other = " but withheld ones" if any(part.withheld for part in parts) else ""
+        raise LabelerError(f"{cloud.name}: the file holds no points{other}.")
+    x, y, z = (np.concatenate([getattr(part, axis) for part in parts]) for axis in "xyz")
     return Chunk(x, y, z, {})
 
 
-def _remove_unused_files(project: Project) -> None:
+def _is_far_from_origin(sample: Chunk) -> bool:
+    """Whether 0, 0, 0 is further from the points than they are from each other."""
+    axes = sample.x, sample.y, sample.z
+    gap = max(max(axis.min(), -axis.max()) for axis in axes)
+    return bool(gap > min(max(np.ptp(axis) for axis in axes[:2]), FAR_FROM_ORIGIN))
+
+
+def _summary(stored: StoredCloud) -> str:
+    """What was made of a cloud."""
+    screening, terrain = stored.screening, "no ground class, so the terrain is estimated"
+    if screening.has_ground:
+        terrain = "classified, so the terrain is its ground class"
+    elif screening.normalised:
+        terrain = "normalised, so z is taken as the height above the ground"
+    dropped = [
+        counted(number, noun) + where
+        for number, noun, where in (
+            (stored.withheld, "withheld point", ""),
+            (stored.at_origin, "point", " at 0, 0, 0"),
+            (screening.noise, "noise point", ""),
+            (screening.strays, "stray point", ""),
+        )
+        if number
+    ]
+    return f"{terrain}; dropped {'; '.join(dropped)}." if dropped else f"{terrain}."
+
+
+def move_in(project: Project, staging: ArrayFolder, names: set[str]) -> None:
+    staging.array.cache_clear()  # Windows can't move a mapped file
+    for name in names - {""}:
+        (staging.path / name).replace(project.arrays.path / name)
+
+
+def remove_unused_files(project: Project) -> None:
     """Clears terrain that has been replaced, and files whose transaction failed."""
     project.remove_unused(project.arrays.path, ".npy", project.clouds.files())

@@ -57,6 +57,11 @@ MIGRATIONS = (
     CREATE TABLE rounds (id INTEGER PRIMARY KEY, model_file TEXT NOT NULL, record TEXT NOT NULL);
     CREATE TABLE passes (tile INTEGER PRIMARY KEY REFERENCES tiles, detections BLOB NOT NULL)
     """,
+    """
+    ALTER TABLE clouds ADD COLUMN normalised INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clouds ADD COLUMN noise_file TEXT NOT NULL DEFAULT '';
+    ALTER TABLE clouds ADD COLUMN terrain_version INTEGER NOT NULL DEFAULT 0
+    """,
 )
 FORMAT_VERSION = len(MIGRATIONS)
 

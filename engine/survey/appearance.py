@@ -11,7 +11,7 @@ def appearance_of(points: np.ndarray) -> np.ndarray:
     """Brightness, greenness, and intensity against these points' mean. 0 if not recorded."""
     red, green, blue = (points[name].astype(np.float32) for name in ("red", "green", "blue"))
     light, intensity = red + green + blue, points["intensity"] - points["intensity"].min(initial=0)
-    full = 65535 if light.max() > 3 * 255 else 255
+    full = 65535 if light.max(initial=0) > 3 * 255 else 255
     columns = [
         (light / full - 1.5) * (light > 0),
         GREEN_GAIN * (green / light.clip(min=1) - GREY_SHARE) * (light > 0),

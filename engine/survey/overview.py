@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.survey.heights import GROUND_LAYER
 from engine.survey.scene import Scene
 from engine.survey.store import Cell
 
@@ -40,9 +41,10 @@ class Overview:
         files, rows = map(np.array, zip(*self.scene.terrain.values(), strict=True))
         for file in np.unique(files).tolist():
             rasters, here = self.scene.folder.array(file), files == file
+            ground = rasters[:, GROUND_LAYER] if rasters.ndim == 4 else rasters
             tile, x, y = rows[here, None, None], at[:, None], at
-            east = rasters[tile, x + 1, y] - rasters[tile, x - 1, y]
-            north = rasters[tile, x, y + 1] - rasters[tile, x, y - 1]
+            east = ground[tile, x + 1, y] - ground[tile, x - 1, y]
+            north = ground[tile, x, y + 1] - ground[tile, x, y - 1]
             image[tuple(self.squares[here].T)] = 0.5 + 0.5 * np.tanh(2 * (east - north))
         return image.transpose(0, 2, 1, 3).reshape(np.multiply(self.shape, detail))
 

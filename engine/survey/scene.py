@@ -6,12 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from engine.geometry.box import Box
+from engine.geometry.box import Box, as_array, reach
 from engine.survey.appearance import APPEARANCE, appearance_of
 from engine.survey.coordinates import CoordinateSystem
+from engine.survey.heights import DECK_THICKNESS, above_ground, levels_under
 from engine.survey.store import ArrayFolder, Cell, Run, join, take
+
+RAISED = 0.3  # metres above a surface at which a point is no longer part of it
+UNSEEN_DEPTH = -1000.0
 
 
 class Area(NamedTuple):
@@ -53,7 +56,7 @@ def spacing_of(x: np.ndarray, y: np.ndarray) -> float:
 
 
 class TerrainRef(NamedTuple):
-    """Where a tile's terrain is: a raster of its core and one cell around, indexed [x, y]."""
+    """Where a tile's terrain is. `engine.survey.heights` gives its form."""
 
     file: str
     row: int
@@ -70,11 +73,22 @@ class Patch:
     def spacing(self) -> float:
         return spacing_of(self.points["x"], self.points["y"])
 
-    def heights_under(self, box: Box) -> np.ndarray:
+    def under(self, box: Box) -> "Patch":
+        """The points in the box's footprint."""
         local = box._replace(x=box.x - self.area.west, y=box.y - self.area.south)
         x, y, radius = self.points["x"], self.points["y"], math.hypot(box.dx, box.dy) / 2
         near = np.flatnonzero(Area.around(local.x, local.y, radius).holds(x, y))
-        return self.heights[near[local.covers(np.column_stack([x[near], y[near]]))]]
+        return self.where(near[local.covers(np.column_stack([x[near], y[near]]))])
+
+    def heights_under(self, box: Box) -> np.ndarray:
+        return self.under(box).heights
+
+    def where(self, chosen: np.ndarray) -> "Patch":
+        return Patch(self.area, take(self.points, chosen), self.heights[chosen])
+
+    def levels(self) -> np.ndarray:
+        """The height of the surface beneath each point."""
+        return self.points["z"] - self.heights
 
 
 @dataclass
@@ -115,16 +129,26 @@ class Scene:
                 if (column, row) in self.runs:
                     yield column, row
 
-    def run_points(self, run: Run) -> np.ndarray:
-        return self.folder.array(run.file)[run.start : run.start + run.length]
+    def run_points(self, run: Run, chosen: slice = slice(None)) -> np.ndarray:
+        """Every reader comes through here, and so gets no noise."""
+        rows = slice(run.start, run.start + run.length)
+        points = self.folder.array(run.file)[rows][chosen]
+        if run.noise_file and (noise := self.folder.array(run.noise_file)[rows][chosen]).any():
+            return take(points, ~noise)
+        return points
 
     def tile_points(self, cell: Cell, chosen: slice = slice(None)) -> np.ndarray:
-        parts = [self.run_points(run)[chosen] for run in self.runs[cell]]
+        parts = [self.run_points(run, chosen) for run in self.runs[cell]]
         return parts[0] if len(parts) == 1 else join(parts)
 
     def tile_heights(self, cell: Cell, appearance: bool = False) -> np.ndarray:
+        """Never empty: a tile of nothing but noise gets one point, too deep for a model to see."""
         core = self.core(cell)
-        return self.heights_from(np.array(core[:2]), core.grown(1), appearance, [cell])
+        rows = self.heights_from(np.array(core[:2]), core.grown(1), appearance, [cell])
+        if not len(rows):
+            rows = np.zeros((1, rows.shape[1]), np.float32)
+            rows[0, :3] = self.tile_size / 2, self.tile_size / 2, UNSEEN_DEPTH
+        return rows
 
     def heights_from(
         self, origin: np.ndarray, area: Area, appearance: bool = False, cells: Iterable[Cell] = ()
@@ -140,7 +164,7 @@ class Scene:
         for cell, run in runs:
             points, shift = self.run_points(run), self.core(cell)[:2] - origin
             more = appearance_of(points) if appearance else np.zeros((len(points), 0), np.float32)
-            count += _above_ground(points, more, *self._raster(cell), shift, bounds, result[count:])
+            count += above_ground(points, more, *self._raster(cell), shift, bounds, result[count:])
         return result[:count]
 
     def estimate_points(self, area: Area) -> int:
@@ -164,26 +188,50 @@ class Scene:
             parts.append(points)
         return Patch(area, join(parts), np.concatenate(heights))
 
-    def ground(self, xy: np.ndarray) -> np.ndarray:
-        """The terrain's height at each row's x and y; off the survey, that of its nearest edge."""
-        result = np.zeros(len(xy))
+    def ground(self, places: np.ndarray) -> np.ndarray:
+        """The height of the surface beneath each row's x, y and z; with no z, of the upper one.
+
+        Off the survey, that of its nearest edge.
+        """
+        result = np.zeros(len(places))
+        heights = places[:, 2] if places.shape[1] > 2 else np.full(len(places), np.inf)
         members: dict[Cell, list[int]] = {}
-        for index, cell in enumerate(self.cells_of(xy)):
+        for index, cell in enumerate(self.cells_of(places)):
             members.setdefault(cell, []).append(index)
         for cell, indices in members.items():
-            nearest = cell if cell in self.terrain else self.nearest_cell(xy[indices[0]])
-            core = self.core(nearest)
-            x, y = (xy[indices, :2] - (core.west, core.south)).T.astype(np.float32, order="C")
-            result[indices] = self._terrain_at(nearest, x, y)
+            nearest = cell if cell in self.terrain else self.nearest_cell(places[indices[0]])
+            x, y = (places[indices, :2] - self.core(nearest)[:2]).T.astype(np.float32, order="C")
+            z = heights[indices].astype(np.float32)
+            result[indices] = levels_under(*self._raster(nearest), x, y, z)
         return result
+
+    def has_deck_at(self, x: float, y: float) -> bool:
+        upper, lower = self.ground(np.array([(x, y, math.inf), (x, y, -math.inf)]))
+        return bool(upper > lower)
+
+    def bases(self, boxes: np.ndarray) -> np.ndarray:
+        """What each box stands on, whatever its z. At a bridge, the points in it decide."""
+        upper = self.ground(boxes[:, :2])
+        lower = self.ground(np.column_stack([boxes[:, :2], upper - 2 * DECK_THICKNESS]))
+        for index in np.flatnonzero(lower < upper):
+            box, middle = Box(*boxes[index].tolist()), (upper[index] + lower[index]) / 2
+            patch = self.read(Area.around(box.x, box.y, float(reach(boxes[index])))).under(box)
+            levels = patch.levels()[(patch.heights > RAISED) & ~(patch.heights > 1.2 * box.dz)]
+            if np.count_nonzero(levels < middle) > 2 * np.count_nonzero(levels > middle):
+                upper[index] = lower[index]
+        return upper
 
     def stand(self, box: Box, clearance: float = 0.0) -> Box:
         """The box with its bottom `clearance` above the terrain under its centre."""
-        return box._replace(z=float(self.ground(np.array([box]))[0]) + clearance + box.dz / 2)
+        return box._replace(z=float(self.bases(as_array([box]))[0]) + clearance + box.dz / 2)
 
     def slid(self, before: Box, after: Box) -> Box:
-        """`after`, as high above the ground as `before` was."""
-        return self.stand(after, clearance=before.z - self.stand(before).z)
+        """`after`, as high above the ground as `before` was, and on the same side of a deck."""
+        places = [before[:3], (*before[:2], -math.inf), (*after[:2], before.z)]
+        was, lowest, level = self.ground(np.array(places)).tolist()
+        if was > lowest:  # a deck may climb above where the box was
+            level = float(self.ground(np.array([after[:2]]))[0])
+        return after._replace(z=level + before.bottom - was + after.dz / 2)
 
     def nearest_cell(self, xy: np.ndarray) -> Cell:
         """The tile that holds the position, or off the survey the nearest one."""
@@ -194,53 +242,13 @@ class Scene:
         return min(list(self.cells_in(around)) or self.terrain, key=lambda c: math.dist(c, centre))
 
     def _heights(self, cell: Cell, points: np.ndarray) -> np.ndarray:
-        return points["z"] - self._terrain_at(cell, points["x"].copy(), points["y"].copy())
-
-    def _terrain_at(self, cell: Cell, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return _levels(*self._raster(cell), x, y)
+        x, y, z = (points[axis].copy() for axis in "xyz")
+        return z - levels_under(*self._raster(cell), x, y, z)
 
     def _raster(self, cell: Cell) -> tuple[np.ndarray, float]:
         """The tile's terrain, and its cells to a metre."""
         file, row = self.terrain[cell]
         raster = self.folder.array(file)[row]
-        return raster, (len(raster) - 2) / self.tile_size
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _level(raster: np.ndarray, per_metre: float, x: float, y: float) -> float:
-    last = len(raster) - 1.001
-    u, v = min(last, max(0.0, x * per_metre + 0.5)), min(last, max(0.0, y * per_metre + 0.5))
-    i, j = int(u), int(v)
-    west = raster[i, j] + (v - j) * (raster[i, j + 1] - raster[i, j])
-    east = raster[i + 1, j] + (v - j) * (raster[i + 1, j + 1] - raster[i + 1, j])
-    return west + (u - i) * (east - west)
-
-
-@njit(cache=True, nogil=True)
-def _levels(raster: np.ndarray, per_metre: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    result = np.empty(len(x), np.float32)
-    for k in range(len(x)):
-        result[k] = _level(raster, per_metre, x[k], y[k])
-    return result
-
-
-@njit(cache=True, nogil=True)
-def _above_ground(
-    points: np.ndarray,
-    more: np.ndarray,
-    raster: np.ndarray,
-    per_metre: float,
-    shift: np.ndarray,
-    bounds: np.ndarray,
-    result: np.ndarray,
-) -> int:
-    count, (west, south, east, north) = 0, bounds
-    for k, point in enumerate(points):
-        x, y = point.x + shift[0], point.y + shift[1]
-        if west <= x < east and south <= y < north:
-            height = point.z - _level(raster, per_metre, point.x, point.y)
-            result[count, 0], result[count, 1], result[count, 2] = x, y, height
-            for column in range(more.shape[1]):
-                result[count, 3 + column] = more[k, column]
-            count += 1
-    return count
+        if raster.ndim == 2:  # without decks
+            raster = raster[None]
+        return raster, (raster.shape[1] - 2) / self.tile_size

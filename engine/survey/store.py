@@ -20,6 +20,7 @@ POINT = np.dtype(
 )
 # NumPy copies records field by field, but opaque bytes in one go, several times as fast.
 _OPAQUE = np.dtype((np.void, POINT.itemsize))
+TERRAIN_VERSION = 1  # raise it to have existing projects screened, and given new terrain
 
 Cell = tuple[int, int]  # a tile's column and row on its scene's grid
 
@@ -31,6 +32,8 @@ class Run(NamedTuple):
     start: int
     length: int
     has_ground: bool  # whether the cloud has a ground class
+    normalised: bool = False  # whether its z is the height above the ground
+    noise_file: str = ""  # a flag for each point of `file` that is never read; if there are any
 
 
 class ArrayFolder:

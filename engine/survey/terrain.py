@@ -8,21 +8,36 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from scipy import ndimage
 
 from engine.cluster import HERE
-from engine.formats.clouds.cloud import GROUND, HIGH_NOISE, LOW_NOISE
+from engine.formats.clouds.cloud import (
+    BRIDGE_DECK,
+    GROUND,
+    HIGH_NOISE,
+    IGNORED_GROUND,
+    KEY_POINT,
+    LOW_NOISE,
+    RAIL,
+    ROAD,
+    WATER,
+)
 from engine.journal import Journal, Part, name_for
 from engine.progress import Progress
 from engine.survey.ground_filter import bare_earth, fill_gaps, without_strays
 from engine.survey.scene import Scene, TerrainRef
-from engine.survey.store import ArrayWriter, Cell
+from engine.survey.store import TERRAIN_VERSION, ArrayWriter, Cell
 
 RASTER = np.dtype("<f4")
 BLOCK_METRES = 512
 CONTEXT_METRES = 64
 OBJECT_HEIGHTS = (0.6, 4.0)
 ROUGHEST_ROOF = 0.3
-LOWEST, HIGHEST, GROUND_SUM, GROUND_COUNT, LATER_RETURNS = range(5)
+OTHER_GROUND = (KEY_POINT, WATER, RAIL, ROAD, IGNORED_GROUND)
+WIDEST_DECK_GAP = 7  # cells; a lorry hides less
+GROUND_THICKNESS = 0.1
+# What is known of each cell of a raster. A count follows its sum.
+LOWEST, HIGHEST, LATER_RETURNS, GROUND_SUM, GROUND_COUNT, DECK_SUM, DECK_COUNT = range(7)
 
 
 class Structure(NamedTuple):
@@ -42,9 +57,9 @@ def update_terrain(
     for column, row in sorted(cells):
         blocks.setdefault((column // span, row // span), []).append((column, row))
 
-    # The scene's clouds are named after their content.
-    clouds = sorted({run.file for runs in scene.runs.values() for run in runs})
-    job, side = (scene.id, clouds, blocks), round(scene.tile_size)
+    # The scene's files are named after their content.
+    clouds = sorted({(run.file, *run[3:]) for runs in scene.runs.values() for run in runs})
+    job, side = (TERRAIN_VERSION, scene.id, clouds, blocks), round(scene.tile_size)
     file, structure = f"{name_for(job)}.npy", dict[Cell, Structure]()
 
     def blocks_after(done: int) -> Iterator[Part]:
@@ -56,7 +71,7 @@ def update_terrain(
         )
 
     parts = Journal(scene.folder.path, job).resume(blocks_after)
-    shape = (len(cells), side + 2, side + 2)
+    shape = (len(cells), 2, side + 2, side + 2)
     with ArrayWriter(scene.folder.path / file, RASTER, shape) as target:
         for block, (rasters, areas, heights) in zip(blocks.values(), parts, strict=True):
             target.write(len(structure), rasters.data)
@@ -76,51 +91,96 @@ def _block_terrain(scene: Scene, block: list[Cell], side: int) -> Part:
         return slice(i - border, i + side + border), slice(j - border, j + side + border)
 
     shape = (np.ptp(context, axis=0) + 1) * side + 2
-    summary = np.empty((*shape, 5))
-    summary[:] = np.inf, -np.inf, 0, 0, 0
-    unclassified = np.zeros(shape, bool)
+    per_metre, summary = side / scene.tile_size, np.zeros((*shape, 7))
+    summary[..., LOWEST], summary[..., HIGHEST] = np.inf, -np.inf
+    unclassified, normalised = np.zeros((2, *shape), bool)
     for cell in context:
         for run in scene.runs[cell]:
-            points = scene.run_points(run)
-            _summarise(points, side / scene.tile_size, run.has_ground, summary[window(cell)])
-            unclassified[window(cell)] |= not run.has_ground
+            _summarise(scene.run_points(run), per_metre, run.has_ground, summary[window(cell)])
+            if not run.has_ground:
+                (normalised if run.normalised else unclassified)[window(cell)] = True
 
-    terrain = _terrain(summary, unclassified)
-    if terrain is None:
-        terrain = np.full(shape, float(np.median(scene.tile_points(block[0])["z"])))
-    low, high = summary[..., LOWEST] - terrain, summary[..., HIGHEST] - terrain
+    ground = without_strays(_mean(summary, GROUND_SUM))
+    ground[normalised & np.isnan(ground)] = 0.0
+    if np.isnan(ground).all():
+        unclassified[:] = True
+    if unclassified.any():
+        lowest = np.where(np.isfinite(summary[..., LOWEST]), summary[..., LOWEST], np.nan)
+        bottom = bare_earth(lowest)
+        # The lowest point of a cell lies under the ground by the noise, and by the slope.
+        ceiling, layer = bottom + _thickness(bottom), np.zeros((*shape, 2))
+        for cell in context:
+            at = window(cell)
+            _sum_between(scene.tile_points(cell), per_metre, bottom[at], ceiling[at], layer[at])
+        ground = np.where(unclassified & np.isnan(ground), _mean(layer, 0), ground)
+    if np.isnan(ground).all():  # there is next to nothing but noise
+        run = scene.runs[block[0]][0]._replace(noise_file="")
+        ground[:] = np.median(scene.run_points(run)["z"])
+    terrain = np.stack([fill_gaps(ground), _decks(_mean(summary, DECK_SUM))])
+
+    upper = np.fmax(*terrain)
+    low, high = summary[..., LOWEST] - upper, summary[..., HIGHEST] - upper
     roofed = (low > OBJECT_HEIGHTS[0]) & (low <= high) & (high < OBJECT_HEIGHTS[1])
     roofed &= (high - low < ROUGHEST_ROOF) & (summary[..., LATER_RETURNS] == 0)
     tops = [high[window(cell)][roofed[window(cell)]] for cell in block]
     areas = np.array([len(heights) for heights in tops])
-    rasters = np.array([terrain[window(cell, border=1)] for cell in block], RASTER)
+    rasters = np.array([terrain[:, *window(cell, border=1)] for cell in block], RASTER)
     return rasters, areas, np.array([heights.sum() for heights in tops]) / areas.clip(min=1)
 
 
-def _terrain(summary: np.ndarray, unclassified: np.ndarray) -> np.ndarray | None:
-    """None if there is nothing but noise."""
-    counts = summary[..., GROUND_COUNT]
-    ground = without_strays(summary[..., GROUND_SUM] / np.where(counts, counts, np.nan))
-    if not counts.any():
-        unclassified = np.ones_like(unclassified)
-    if unclassified.any():
-        lowest = np.where(np.isfinite(summary[..., LOWEST]), summary[..., LOWEST], np.nan)
-        estimate = bare_earth(without_strays(lowest))
-        ground = np.where(unclassified & np.isnan(ground), estimate, ground)
-    return None if np.isnan(ground).all() else fill_gaps(ground)
+def _mean(summary: np.ndarray, total: int) -> np.ndarray:
+    counts = summary[..., total + 1]
+    return summary[..., total] / np.where(counts, counts, np.nan)
+
+
+def _thickness(bottom: np.ndarray) -> np.ndarray:
+    """How far above each cell's lowest point its other ground points lie."""
+    bends = np.abs(np.diff(bottom[:, ::4], 2, axis=0))
+    bends = bends[~np.isnan(bends)]
+    # For about ten points in a cell, the median bend is as large as the noise's sigma.
+    noise = float(np.median(bends)) if len(bends) else 0.0
+    east, north = (np.nan_to_num(np.abs(slope)) for slope in np.gradient(bottom))
+    return GROUND_THICKNESS + 3 * noise + np.minimum(east + north, 1.5)
+
+
+def _decks(seen: np.ndarray) -> np.ndarray:
+    """With the holes that vehicles leave filled, and a cell wider, as it is interpolated."""
+    if np.isnan(seen).all():
+        return seen
+    closed = ndimage.grey_closing(~np.isnan(seen), WIDEST_DECK_GAP)
+    return np.where(ndimage.maximum_filter(closed, 3), fill_gaps(seen), np.nan)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _cell_of(point: np.record, per_metre: float, side: int) -> tuple[int, int]:
+    i, j = int(point.x * per_metre), int(point.y * per_metre)
+    return max(min(i, side - 1), 0), max(min(j, side - 1), 0)
 
 
 @njit(cache=True, nogil=True)
 def _summarise(points: np.ndarray, per_metre: float, has_ground: bool, cells: np.ndarray) -> None:
-    last = len(cells) - 1
     for point in points:
-        if point.classification == LOW_NOISE or point.classification == HIGH_NOISE:
+        kind = point.classification
+        if kind in (LOW_NOISE, HIGH_NOISE):  # in a cloud that has not been screened yet
             continue
-        i = max(min(int(point.x * per_metre), last), 0)
-        j = max(min(int(point.y * per_metre), last), 0)
+        i, j = _cell_of(point, per_metre, len(cells))
         cells[i, j, LOWEST] = min(cells[i, j, LOWEST], point.z)
         cells[i, j, HIGHEST] = max(cells[i, j, HIGHEST], point.z)
         cells[i, j, LATER_RETURNS] += point.return_number > 1
-        if has_ground and point.classification == GROUND:
+        if (has_ground and kind == GROUND) or kind in OTHER_GROUND:
             cells[i, j, GROUND_SUM] += point.z
             cells[i, j, GROUND_COUNT] += 1
+        elif kind == BRIDGE_DECK:
+            cells[i, j, DECK_SUM] += point.z
+            cells[i, j, DECK_COUNT] += 1
+
+
+@njit(cache=True, nogil=True)
+def _sum_between(
+    points: np.ndarray, per_metre: float, low: np.ndarray, high: np.ndarray, cells: np.ndarray
+) -> None:
+    for point in points:
+        i, j = _cell_of(point, per_metre, len(cells))
+        if low[i, j] <= point.z <= high[i, j]:
+            cells[i, j, 0] += point.z
+            cells[i, j, 1] += 1

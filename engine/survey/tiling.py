@@ -1,7 +1,7 @@
 """Sorts a cloud of any size into one file of the point store."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,15 +10,15 @@ from numba import njit
 
 from engine.cluster import read_ahead
 from engine.errors import LabelerError
-from engine.formats.clouds.cloud import ATTRIBUTES, CHUNK_POINTS, GROUND, Chunk, Cloud
+from engine.formats.clouds.cloud import ATTRIBUTES, CHUNK_POINTS, Chunk, Cloud
 from engine.geometry.box import MAX_COORDINATE
 from engine.journal import Journal, Part, name_for
 from engine.survey.scene import Scene
+from engine.survey.screening import Screening, screen_cloud
 from engine.survey.store import POINT, ArrayWriter, Cell, Run
 
 MAX_TILES = 1_000_000
-MIN_GROUND_SHARE = 0.002
-READING_SHARE = 0.85  # of the time; the rest is merging
+READING_SHARE, MERGING_SHARE = 0.75, 0.15  # of the time; the rest is screening
 
 
 @dataclass(frozen=True)
@@ -26,45 +26,55 @@ class StoredCloud:
     file: str
     points: int
     bounds: tuple[float, ...]
-    has_ground: bool
     runs: dict[Cell, Run]
+    screening: Screening
+    withheld: int  # these two count points that were not stored
+    at_origin: int
 
 
 def store_cloud(
     cloud: Cloud,
     chunks_after: Callable[[int], Iterable[Chunk]],
     scene: Scene,
+    far_from_origin: bool,
     advance: Callable[[float], None],
 ) -> StoredCloud:
     """Sorts each chunk in memory, then all by merging. Resumes what a stopped call began."""
-    folder, job = scene.folder.path, (cloud.digest, scene.system, scene.tile_size, CHUNK_POINTS)
+    folder = scene.folder.path
+    job = cloud.digest, scene.system, scene.tile_size, CHUNK_POINTS, far_from_origin
     path = folder / f"{name_for(job)}.npy"
     spool, layout = Journal(folder, "chunks", job), Journal(folder, "layout", job)
     if not path.exists():
         layout.discard()
 
-    def sort() -> Part:
-        parts = spool.resume(
-            lambda done: (_sorted_chunk(cloud.name, chunk, scene) for chunk in chunks_after(done))
-        )
-        totals, bounds, ground = _tally(cloud, parts, advance)
-        _merge(read_ahead(spool.again()), totals, path, advance)
-        return np.array(list(totals)), np.array(list(totals.values())), bounds, np.array(ground)
+    def sorted_after(done: int) -> Iterator[Part]:
+        for chunk in map(Chunk.finite, chunks_after(done)):
+            valid = chunk.off_origin() if far_from_origin else chunk
+            dropped = np.array([chunk.withheld, len(chunk.x) - len(valid.x)])
+            yield *_sorted_chunk(cloud.name, valid, scene), dropped
 
-    cells, counts, bounds, ground = layout.once(sort)
+    def sort() -> Part:
+        totals, *summary = _tally(cloud, spool.resume(sorted_after), advance)
+        _merge(read_ahead(spool.again()), totals, path, advance)
+        return np.array(list(totals)), np.array(list(totals.values())), *summary
+
+    def advance_screening(fraction: float) -> None:
+        advance(1 - (1 - READING_SHARE - MERGING_SHARE) * (1 - fraction))
+
+    cells, counts, bounds, dropped = layout.once(sort)
     spool.discard()
-    total, starts = int(counts.sum()), np.cumsum(counts) - counts
-    has_ground = bool(ground > MIN_GROUND_SHARE * total)
-    runs = {
-        (column, row): Run(path.name, start, count, has_ground)
-        for column, row, start, count in np.column_stack([cells, starts, counts]).tolist()
-    }
-    return StoredCloud(path.name, total, tuple(bounds.tolist()), has_ground, runs)
+    table = np.column_stack([cells, np.cumsum(counts) - counts, counts]).tolist()
+    runs = {(column, row): Run(path.name, start, n, False) for column, row, start, n in table}
+    screening = screen_cloud(scene.folder, list(runs.values()), advance_screening)
+    runs = {cell: screening.applied_to(run) for cell, run in runs.items()}
+    return StoredCloud(
+        path.name, int(counts.sum()), tuple(bounds.tolist()), runs, screening, *dropped.tolist()
+    )
 
 
 def _sorted_chunk(name: str, chunk: Chunk, scene: Scene) -> Part:
     """The points in the order of their tiles, those tiles' cells and counts, and two corners."""
-    if not len((chunk := chunk.finite()).x):
+    if not len(chunk.x):
         return np.zeros(0, POINT), np.zeros((0, 2), int), np.zeros(0, int), np.zeros((0, 3))
     xyz = scene.system.to_metres(chunk.x, chunk.y, chunk.z)
     corners = np.array([(axis.min(), axis.max()) for axis in xyz]).T
@@ -78,21 +88,22 @@ def _sorted_chunk(name: str, chunk: Chunk, scene: Scene) -> Part:
 
 def _tally(
     cloud: Cloud, parts: Iterable[Part], advance: Callable[[float], None]
-) -> tuple[dict[Cell, int], np.ndarray, int]:
-    """The points of each tile, in the tiles' order; their bounds; and how many are ground."""
-    totals, extremes, ground, read = Counter[Cell](), list[np.ndarray](), 0, 0
-    for points, cells, counts, corners in parts:
+) -> tuple[dict[Cell, int], np.ndarray, np.ndarray]:
+    """The points of each tile, in the tiles' order; their bounds; and those dropped."""
+    totals, extremes, read = Counter[Cell](), list[np.ndarray](), 0
+    all_dropped = np.zeros(2, np.int64)
+    for points, cells, counts, corners, dropped in parts:
         totals.update(dict(zip(map(tuple, cells.tolist()), counts.tolist(), strict=True)))
         if len(totals) > MAX_TILES:
             raise LabelerError(
                 f"{cloud.name}: it covers more than the limit of {MAX_TILES:,} tiles."
             )
         extremes += list(corners)
-        ground += int(np.count_nonzero(points["classification"] == GROUND))
+        all_dropped += dropped
         read += len(points)
         advance(READING_SHARE * min(read / cloud.points, 1))
     bounds = np.concatenate([np.min(extremes, axis=0), np.max(extremes, axis=0)])
-    return dict(sorted(totals.items())), bounds, ground
+    return dict(sorted(totals.items())), bounds, all_dropped
 
 
 def _merge(
@@ -101,14 +112,14 @@ def _merge(
     *starts, total = np.cumsum([0, *totals.values()]).tolist()
     filled, merged = dict(zip(totals, starts, strict=True)), 0
     with ArrayWriter(path, POINT, (total,)) as target:
-        for points, cells, counts, _ in parts:
+        for points, cells, counts, *_ in parts:
             data, start = points.view(np.uint8).data, 0
             for (column, row), count in zip(cells.tolist(), counts.tolist(), strict=True):
                 end = start + count * POINT.itemsize
                 target.write(filled[column, row], data[start:end])
                 filled[column, row], start = filled[column, row] + count, end
             merged += len(points)
-            advance(READING_SHARE + (1 - READING_SHARE) * merged / total)
+            advance(READING_SHARE + MERGING_SHARE * merged / total)
 
 
 def _sort_by_tile(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,8 +16,17 @@ ATTRIBUTES = ("intensity", "red", "green", "blue", "classification", "return_num
 
 # ASPRS classes
 GROUND = 2
+BUILDING = 6
 LOW_NOISE = 7
+KEY_POINT = 8  # the ground points that a thinned terrain model keeps
+WATER = 9
+RAIL = 10
+ROAD = 11
+BRIDGE_DECK = 17
 HIGH_NOISE = 18
+IGNORED_GROUND = 20  # near a breakline
+
+AT_ORIGIN = 0.006  # a file's scale and offset may keep it from holding an exact 0
 
 
 @dataclass(frozen=True)
@@ -28,13 +37,23 @@ class Chunk:
     y: np.ndarray
     z: np.ndarray
     attributes: Mapping[str, np.ndarray]  # any of ATTRIBUTES
+    withheld: int = 0  # how many more the file holds, but counts as deleted
 
     def finite(self) -> "Chunk":
         """Without the points that have no position, as in an organised scan."""
-        if (kept := np.isfinite(self.x) & np.isfinite(self.y) & np.isfinite(self.z)).all():
+        return self.where(np.isfinite(self.x) & np.isfinite(self.y) & np.isfinite(self.z))
+
+    def off_origin(self) -> "Chunk":
+        """Without the points at 0, 0, 0, where some writers leave the invalid ones."""
+        if self.x.min(initial=np.inf) > AT_ORIGIN:
+            return self
+        return self.where(np.abs([self.x, self.y, self.z]).max(axis=0) > AT_ORIGIN)
+
+    def where(self, kept: np.ndarray) -> "Chunk":
+        if kept.all():
             return self
         attributes = {name: values[kept] for name, values in self.attributes.items()}
-        return Chunk(self.x[kept], self.y[kept], self.z[kept], attributes)
+        return replace(self, x=self.x[kept], y=self.y[kept], z=self.z[kept], attributes=attributes)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ _WANTED = (
     .decompress_z()
     .decompress_intensity()
     .decompress_classification()
+    .decompress_flags()
     .decompress_rgb()
 )
 
@@ -61,7 +62,9 @@ def _chunks(path: Path, skipped: int = 0) -> Iterator[Chunk]:
         for points in reader.chunk_iterator(CHUNK_POINTS):
             count += len(points)
             x, y, z = (np.asarray(points[axis]) for axis in "xyz")
-            yield Chunk(x, y, z, {n: np.asarray(points[n]) for n in ATTRIBUTES if n in present})
+            attributes = {n: np.asarray(points[n]) for n in ATTRIBUTES if n in present}
+            withheld = np.asarray(points.withheld, bool)
+            yield Chunk(x, y, z, attributes, int(np.count_nonzero(withheld))).where(~withheld)
         if count < reader.header.point_count:
             raise truncated(path, count, reader.header.point_count)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from engine.project.database import Database
 from engine.survey.coordinates import CoordinateSystem
 from engine.survey.scene import Area, Scene, TerrainRef
-from engine.survey.store import ArrayFolder, Cell, Run
+from engine.survey.screening import Screening
+from engine.survey.store import TERRAIN_VERSION, ArrayFolder, Cell, Run
 from engine.survey.terrain import Structure
 from engine.survey.tiling import StoredCloud
 
@@ -32,8 +33,8 @@ class CloudTables:
         return [ImportedCloud._make((*r[:5], Area(*r[5:9]), *r[9:])) for r in rows]
 
     def revision(self) -> int:
-        """Rises with each cloud that is imported."""
-        return self._db.value("SELECT coalesce(max(id), 0) FROM clouds")
+        """Rises with each cloud that is imported, or given newer terrain."""
+        return self._db.value("SELECT coalesce(max(id) + sum(terrain_version), 0) FROM clouds")
 
     def scene_names(self) -> dict[int, str]:
         return dict(self._db.rows("SELECT id, name FROM scenes ORDER BY id"))
@@ -43,8 +44,15 @@ class CloudTables:
         return self._db.rows("SELECT tile, cloud FROM runs")
 
     def files(self) -> set[str]:
-        rows = self._db.rows("SELECT file FROM clouds UNION SELECT terrain_file FROM tiles")
-        return {name for (name,) in rows}
+        rows = self._db.rows(
+            "SELECT file FROM clouds UNION SELECT noise_file FROM clouds"
+            " UNION SELECT terrain_file FROM tiles"
+        )
+        return {name for (name,) in rows if name}
+
+    def files_with_old_terrain(self) -> list[str]:
+        query = "SELECT file FROM clouds WHERE terrain_version < ? ORDER BY id"
+        return [name for (name,) in self._db.rows(query, TERRAIN_VERSION)]
 
     def load_scenes(self, arrays: ArrayFolder) -> dict[int, Scene]:
         """A copy that the caller may change."""
@@ -55,11 +63,12 @@ class CloudTables:
         }
         for scene, column, row, terrain_file, terrain_row, *run in self._db.rows(
             "SELECT tiles.scene, col, row, terrain_file, terrain_row, file, start, length,"
-            " has_ground FROM runs JOIN tiles ON tiles.id = tile JOIN clouds ON clouds.id = cloud"
+            " has_ground, normalised, noise_file"
+            " FROM runs JOIN tiles ON tiles.id = tile JOIN clouds ON clouds.id = cloud"
         ):
-            file, start, length, has_ground = run
+            file, start, length, has_ground, normalised, noise_file = run
             runs = scenes[scene].runs.setdefault((column, row), [])
-            runs.append(Run(file, start, length, bool(has_ground)))
+            runs.append(Run(file, start, length, bool(has_ground), bool(normalised), noise_file))
             scenes[scene].terrain[column, row] = TerrainRef(terrain_file, terrain_row)
         return scenes
 
@@ -79,12 +88,22 @@ class CloudTables:
             ((scene.id, *cell, *value, *scene.terrain[cell]) for cell, value in structure.items()),
         )
 
+    def store_screening(self, file: str, screening: Screening) -> None:
+        self._db.rows(
+            "UPDATE clouds SET has_ground = ?, normalised = ?, noise_file = ?,"
+            " terrain_version = ? WHERE file = ?",
+            *(screening.has_ground, screening.normalised, screening.noise_file),
+            *(TERRAIN_VERSION, file),
+        )
+
     def add_cloud(self, scene: int, name: str, digest: str, stored: StoredCloud) -> None:
         db = self._db
         db.rows(
-            "INSERT INTO clouds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(scene, name, digest, stored.file, stored.points, stored.has_ground, *stored.bounds),
+            "INSERT INTO clouds (scene, name, digest, file, points, has_ground,"
+            " xmin, ymin, zmin, xmax, ymax, zmax) VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?)",
+            *(scene, name, digest, stored.file, stored.points, *stored.bounds),
         )
+        self.store_screening(stored.file, stored.screening)
         cloud, at = (
             db.value("SELECT last_insert_rowid()"),
             "WHERE scene = ? AND col = ? AND row = ?",
