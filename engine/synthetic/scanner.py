@@ -11,7 +11,7 @@ from engine.synthetic.shapes import Foliage, Material, Shape
 
 GRASS = Material((0.42, 0.5, 0.28), 0.55, GROUND)
 ASPHALT = Material((0.33, 0.33, 0.35), 0.18, GROUND, echo=0.97)
-MAX_SLANT = 0.33  # metres sideways for each metre of height, at the edge of the swath
+SLANTS = (0.05, 0.33)  # metres sideways for each metre of height, at the two edges of the swath
 LINE_TO_PULSE_SPACING = 2.2
 RANGE_NOISE = 0.025
 SECOND_RETURN_SHARE = 0.45
@@ -21,8 +21,14 @@ class Strip:
     """One flight over the landscape. Pulses are indexed [scan line, place in the line]."""
 
     def __init__(
-        self, land: Landscape, heading: float, density: float, rng: np.random.Generator
+        self,
+        land: Landscape,
+        heading: float,
+        density: float,
+        rng: np.random.Generator,
+        sideways: tuple[float, float] = SLANTS,
     ) -> None:
+        self._max_slant = sideways[1]
         self.land, self.heading, self.rng = land, heading, rng
         across = (density * LINE_TO_PULSE_SPACING) ** -0.5
         self.spacing = np.array([across * LINE_TO_PULSE_SPACING, across])
@@ -39,9 +45,7 @@ class Strip:
         self.feet = rotate(np.stack([ahead, left], axis=-1) * self.spacing + self.corner, heading)
         self.ground = land.ground(self.feet[..., 0], self.feet[..., 1])
         side = rng.choice((-1, 1))
-        slants = np.column_stack(
-            [np.full(pulses, 0.1), side * np.linspace(0.05, MAX_SLANT, pulses)]
-        )
+        slants = np.column_stack([np.full(pulses, 0.1), side * np.linspace(*sideways, pulses)])
         self.slants = rotate(slants, heading)
 
         # For solids and for foliage: the height at which each pulse is stopped, and by what.
@@ -51,11 +55,11 @@ class Strip:
         for shape in land.shapes:
             self._trace(shape)
 
-    def returns(self) -> Chunk:
+    def returns(self, second_share: float = SECOND_RETURN_SHARE) -> Chunk:
         x, y = self.feet[..., 0], self.feet[..., 1]
         inside = (x > 0) & (x < self.land.width) & (y > 0) & (y < self.land.depth)
         leafy = self.heights[1] > self.heights[0]
-        through = ~leafy | (self.rng.random(leafy.shape) < SECOND_RETURN_SHARE)
+        through = ~leafy | (self.rng.random(leafy.shape) < second_share)
         layer, line, pulse = np.nonzero(np.stack([through & inside, leafy & inside]))
 
         height, struck = self.heights[layer, line, pulse], self.struck[layer, line, pulse]
@@ -87,7 +91,7 @@ class Strip:
         box = shape.box
         centre = (rotate(box[:2], -self.heading) - self.corner) / self.spacing
         line, pulse = np.clip(centre.astype(int), 0, np.subtract(self.ground.shape, 1))
-        shadow = max(box.top - self.ground[line, pulse], 0) * MAX_SLANT
+        shadow = max(box.top - self.ground[line, pulse], 0) * self._max_slant
         radius = (0.6 * math.hypot(box.dx, box.dy) + shadow) / self.spacing + 2
         low, high = (
             (centre - radius).clip(min=0).astype(int),

@@ -9,6 +9,7 @@ from engine.formats.clouds.cloud import Chunk, Cloud, Georeference
 from engine.formats.labels.records import BoxRecord
 from engine.geometry.box import Box
 from engine.synthetic.landscape import COUNTRY, Landscape, Mix
+from engine.synthetic.radar import radar_pass
 from engine.synthetic.scanner import Strip
 
 # Far from the origin, like a real map, and on the corner of a tile.
@@ -24,18 +25,27 @@ class SimulatedSurvey:
 
 
 def simulate(
-    seed: int, width: float, depth: float, density: float = 14.0, mix: Mix = COUNTRY
+    seed: int,
+    width: float,
+    depth: float,
+    density: float = 14.0,
+    mix: Mix = COUNTRY,
+    sar: bool = False,
 ) -> SimulatedSurvey:
-    """`width` and `depth` are in metres, and `density` in pulses for each square metre."""
+    """`width` and `depth` are in metres, and `density` in pulses for each square metre.
+
+    With `sar`, a radar takes the place of the laser scanner.
+    """
     land = Landscape(width, depth, np.random.default_rng(seed), mix)
 
     def strips() -> Iterator[Chunk]:
         for number, heading in enumerate(HEADINGS):
             rng = np.random.default_rng([seed, number + 1])
-            chunk = Strip(land, heading, density / len(HEADINGS), rng).returns()
+            flight = land, heading, density / len(HEADINGS), rng
+            chunk = radar_pass(*flight) if sar else Strip(*flight).returns()
             yield replace(chunk, x=chunk.x + EAST, y=chunk.y + NORTH)
 
-    identity = f"simulated {seed} {width} {depth} {density} {mix}"
+    identity = f"simulated {'SAR ' if sar else ''}{seed} {width} {depth} {density} {mix}"
     cloud = Cloud(
         "simulated survey", identity, round(width * depth * density), Georeference(), strips
     )
