@@ -43,7 +43,7 @@ def _upgrade(project: Project, arrays: ArrayFolder, progress: Progress) -> None:
         progress.advance("Finding noise", (len(screenings) + fraction) / len(old))
 
     for file in old:
-        screenings[file] = screen_cloud(arrays, runs[file], advance)
+        screenings[file] = screen_cloud(arrays, runs[file], project.tile_size, advance)
 
     structure = {}
     for key, scene in scenes.items():

@@ -35,7 +35,7 @@ class Screening(NamedTuple):
 
 
 def screen_cloud(
-    folder: ArrayFolder, runs: Sequence[Run], advance: Callable[[float], None]
+    folder: ArrayFolder, runs: Sequence[Run], tile_size: float, advance: Callable[[float], None]
 ) -> Screening:
     """`runs` are all those of one cloud."""
     job = "noise", TERRAIN_VERSION, runs[0].file
@@ -56,7 +56,8 @@ def screen_cloud(
         isolations = [Isolation.of_tile(tile) for tile in sample]
         noisy = Isolation.of_all(isolations).is_noisy()
         normalised = not has_ground and is_normalised(
-            [take(tile, ~own.strays(noisy)) for tile, own in zip(sample, isolations, strict=True)]
+            [take(tile, ~own.strays(noisy)) for tile, own in zip(sample, isolations, strict=True)],
+            tile_size,
         )
 
         def mark(index: int) -> np.ndarray:

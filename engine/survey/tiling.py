@@ -65,7 +65,7 @@ def store_cloud(
     spool.discard()
     table = np.column_stack([cells, np.cumsum(counts) - counts, counts]).tolist()
     runs = {(column, row): Run(path.name, start, n, False) for column, row, start, n in table}
-    screening = screen_cloud(scene.folder, list(runs.values()), advance_screening)
+    screening = screen_cloud(scene.folder, list(runs.values()), scene.tile_size, advance_screening)
     runs = {cell: screening.applied_to(run) for cell, run in runs.items()}
     return StoredCloud(
         path.name, int(counts.sum()), tuple(bounds.tolist()), runs, screening, *dropped.tolist()
