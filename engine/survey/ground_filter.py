@@ -16,6 +16,7 @@ SKIRT_CELLS = 3
 SKIRT_HEIGHT = 1.0
 BEND = 0.15  # the change of slope, from one cell to the next, at which the ground ends
 SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
+CORNERS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 
 
 def bare_earth(lowest: np.ndarray) -> np.ndarray:
@@ -42,7 +43,7 @@ def bare_earth(lowest: np.ndarray) -> np.ndarray:
     uncovered = np.where(_doubled(roofed, lowest.shape), np.nan, lowest)
     ground = unobstructed & _doubled(earth & ~roofed, lowest.shape)
     ground &= lowest < _doubled(coarse, lowest.shape) + STEEPEST
-    return np.where(_without_skirts(_grown(ground, uncovered), lowest), lowest, np.nan)
+    return np.where(_grown(_without_skirts(ground, lowest), uncovered), lowest, np.nan)
 
 
 def _under_openings(
@@ -96,7 +97,7 @@ def _without_skirts(ground: np.ndarray, lowest: np.ndarray) -> np.ndarray:
             for j in range(height):
                 if not before[i, j]:
                     continue
-                for u, v in SIDES:
+                for u, v in SIDES + CORNERS:
                     inside = min(i - 4 * u, j - 4 * v, i + u, j + v) >= 0
                     inside &= max(i - 4 * u, i + u) < width and max(j - 4 * v, j + v) < height
                     if not inside or before[i - u, j - v]:

@@ -26,6 +26,7 @@ SLOPE_SHARE = 0.55
 ROOF_SHARE = 0.35  # of the points, in a cloud that is nearly all gaps
 SCATTERED_SHARE = 0.2  # of its tiles' area, which a cloud of separate objects covers at most
 FEWEST_POINTS = 30
+SMALLEST_SURVEY = 50.0  # square metres; the scan of a table top also lies near zero
 
 
 class _Bottoms(NamedTuple):
@@ -45,6 +46,8 @@ def is_normalised(tiles: Sequence[np.ndarray], tile_size: float) -> bool:
     if not rows:
         return False
     level, points, at_zero, elsewhere, area, gaps, even = _Bottoms(*np.array(rows).T)
+    if area.sum() < SMALLEST_SURVEY:
+        return False
     if np.quantile(level, 0.1) < -2 * AT_ZERO or np.median(level) > HIGHEST_CROWN_BASE:
         return False
     # The bottom of a tile may be a roof, which proves nothing if the others reach lower.

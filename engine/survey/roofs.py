@@ -37,7 +37,9 @@ class Regions(NamedTuple):
                 self.labels == 0, return_distances=False, return_indices=True
             )
         )
-        return self.is_roof[self.labels[nearest]] & (surface > surface[nearest] - WALL)
+        # The nearest may be an upper storey, and the cell belong to the one below.
+        eaves = ndimage.minimum_filter(np.where(self.is_roof[self.labels], surface, np.inf), 9)
+        return self.is_roof[self.labels[nearest]] & (surface > eaves[nearest] - WALL)
 
 
 def find_regions(surface: np.ndarray) -> Regions:

@@ -17,6 +17,7 @@ REMOTE_GAP = 25.0
 DEPTH = 10.0  # metres under a point, over which the density of strays is measured
 FEWEST_AROUND = 30
 BURIED_SHARE = 0.9
+MOST_COMPARED = 256  # of a row of cells; more would make the densest scans take quadratic time
 NOISY_SHARE = 0.001  # of lonely points; wires, poles and bare twigs stay below it
 FEWEST_LONELY = 5
 
@@ -70,6 +71,11 @@ def may_hold_remote(points: np.ndarray) -> bool:
     return not occupied.all()
 
 
+@njit(cache=True, nogil=True, inline="always")
+def _some(start: int, end: int) -> range:
+    return range(start, end, (end - start) // MOST_COMPARED + 1)
+
+
 @njit(cache=True, nogil=True)
 def _grades(x: np.ndarray, y: np.ndarray, z: np.ndarray, cell: float) -> np.ndarray:
     # The heights are sorted by cell, with a border, so a row of cells is one slice of them.
@@ -86,9 +92,9 @@ def _grades(x: np.ndarray, y: np.ndarray, z: np.ndarray, cell: float) -> np.ndar
     grades = np.zeros(len(x), np.uint8)
     for k, key in enumerate(keys):
         # The denser the cloud, the likelier that strays meet by chance.
-        missing = 3 + (starts[key + 2] - starts[key - 1]) // 16
+        missing = 3 + min(starts[key + 2] - starts[key - 1], MOST_COMPARED) // 16
         for middle in (key, key - side, key + side):
-            for n in range(starts[middle - 1], starts[middle + 2]):
+            for n in _some(starts[middle - 1], starts[middle + 2]):
                 missing -= abs(heights[n] - z[k]) < LAYER
             if missing <= 0:
                 break
@@ -101,7 +107,7 @@ def _grades(x: np.ndarray, y: np.ndarray, z: np.ndarray, cell: float) -> np.ndar
 def _wide_grade(heights: np.ndarray, starts: np.ndarray, side: int, key: int, z: float) -> int:
     around, level, near, within_reach, under, just_over = -1, -1, -1, -1, 0, 0
     for middle in range(key - WIDE_CELLS * side, key + WIDE_CELLS * side + 1, side):
-        for n in range(starts[middle - WIDE_CELLS], starts[middle + WIDE_CELLS + 1]):
+        for n in _some(starts[middle - WIDE_CELLS], starts[middle + WIDE_CELLS + 1]):
             depth = z - heights[n]
             around += 1
             level += abs(depth) < LAYER

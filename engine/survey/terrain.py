@@ -25,6 +25,7 @@ from engine.formats.clouds.cloud import (
 from engine.journal import Journal, Part, name_for
 from engine.progress import Progress
 from engine.survey.ground_filter import bare_earth, fill_gaps, without_strays
+from engine.survey.heights import DECK_LAYER, GROUND_LAYER
 from engine.survey.scene import Scene, TerrainRef
 from engine.survey.store import TERRAIN_VERSION, ArrayWriter, Cell
 
@@ -36,8 +37,7 @@ ROUGHEST_ROOF = 0.3
 OTHER_GROUND = (KEY_POINT, WATER, RAIL, ROAD, IGNORED_GROUND)
 WIDEST_DECK_GAP = 7  # cells; a lorry hides less
 GROUND_THICKNESS = 0.1
-# What is known of each cell of a raster. A count follows its sum.
-LOWEST, HIGHEST, LATER_RETURNS, GROUND_SUM, GROUND_COUNT, DECK_SUM, DECK_COUNT = range(7)
+LOWEST, HIGHEST, LATER_RETURNS, GROUND_SUM, GROUND_COUNT = range(5)
 
 
 class Structure(NamedTuple):
@@ -91,34 +91,34 @@ def _block_terrain(scene: Scene, block: list[Cell], side: int) -> Part:
         return slice(i - border, i + side + border), slice(j - border, j + side + border)
 
     shape = (np.ptp(context, axis=0) + 1) * side + 2
-    per_metre, summary = side / scene.tile_size, np.zeros((*shape, 7))
-    summary[..., LOWEST], summary[..., HIGHEST] = np.inf, -np.inf
-    unclassified, normalised = np.zeros((2, *shape), bool)
+    per_metre, summary, decks = side / scene.tile_size, np.empty((*shape, 5)), np.zeros((*shape, 2))
+    summary[:] = np.inf, -np.inf, 0, 0, 0
+    (unclassified, normalised), deck_points = np.zeros((2, *shape), bool), 0
     for cell in context:
+        at = window(cell)
         for run in scene.runs[cell]:
-            _summarise(scene.run_points(run), per_metre, run.has_ground, summary[window(cell)])
+            points = scene.run_points(run)
+            deck_points += _summarise(points, per_metre, run.has_ground, summary[at], decks[at])
             if not run.has_ground:
-                (normalised if run.normalised else unclassified)[window(cell)] = True
+                (normalised if run.normalised else unclassified)[at] = True
 
-    ground = without_strays(_mean(summary, GROUND_SUM))
+    ground = without_strays(_mean(summary[..., GROUND_SUM:]))
     ground[normalised & np.isnan(ground)] = 0.0
     if np.isnan(ground).all():
         unclassified[:] = True
     if unclassified.any():
-        lowest = np.where(np.isfinite(summary[..., LOWEST]), summary[..., LOWEST], np.nan)
-        bottom = bare_earth(lowest)
-        # The lowest point of a cell lies under the ground by the noise, and by the slope.
-        ceiling, layer = bottom + _thickness(bottom), np.zeros((*shape, 2))
-        for cell in context:
-            at = window(cell)
-            _sum_between(scene.tile_points(cell), per_metre, bottom[at], ceiling[at], layer[at])
-        ground = np.where(unclassified & np.isnan(ground), _mean(layer, 0), ground)
+        tiles = [(cell, window(cell)) for cell in context]
+        estimate = _estimate(scene, tiles, summary[..., LOWEST], per_metre)
+        ground = np.where(unclassified & np.isnan(ground), estimate, ground)
     if np.isnan(ground).all():  # there is next to nothing but noise
         run = scene.runs[block[0]][0]._replace(noise_file="")
         ground[:] = np.median(scene.run_points(run)["z"])
-    terrain = np.stack([fill_gaps(ground), _decks(_mean(summary, DECK_SUM))])
+    terrain = np.full((2, *shape), np.nan, RASTER)
+    terrain[GROUND_LAYER] = upper = fill_gaps(ground)
+    if deck_points:
+        terrain[DECK_LAYER] = _decks(_mean(decks))
+        upper = np.fmax(upper, terrain[DECK_LAYER])
 
-    upper = np.fmax(*terrain)
     low, high = summary[..., LOWEST] - upper, summary[..., HIGHEST] - upper
     roofed = (low > OBJECT_HEIGHTS[0]) & (low <= high) & (high < OBJECT_HEIGHTS[1])
     roofed &= (high - low < ROUGHEST_ROOF) & (summary[..., LATER_RETURNS] == 0)
@@ -128,9 +128,24 @@ def _block_terrain(scene: Scene, block: list[Cell], side: int) -> Part:
     return rasters, areas, np.array([heights.sum() for heights in tops]) / areas.clip(min=1)
 
 
-def _mean(summary: np.ndarray, total: int) -> np.ndarray:
-    counts = summary[..., total + 1]
-    return summary[..., total] / np.where(counts, counts, np.nan)
+def _mean(sums_and_counts: np.ndarray) -> np.ndarray:
+    counts = sums_and_counts[..., 1]
+    return sums_and_counts[..., 0] / np.where(counts, counts, np.nan)
+
+
+def _estimate(
+    scene: Scene,
+    tiles: list[tuple[Cell, tuple[slice, slice]]],
+    lowest: np.ndarray,
+    per_metre: float,
+) -> np.ndarray:
+    """The ground in the cells where it shows. `tiles` come with their place in the raster."""
+    bottom = bare_earth(np.where(np.isfinite(lowest), lowest, np.nan))
+    # The lowest point of a cell lies under the ground by the noise, and by the slope.
+    ceiling, layer = bottom + _thickness(bottom), np.zeros((*lowest.shape, 2))
+    for cell, at in tiles:
+        _sum_between(scene.tile_points(cell), per_metre, bottom[at], ceiling[at], layer[at])
+    return _mean(layer)
 
 
 def _thickness(bottom: np.ndarray) -> np.ndarray:
@@ -145,8 +160,6 @@ def _thickness(bottom: np.ndarray) -> np.ndarray:
 
 def _decks(seen: np.ndarray) -> np.ndarray:
     """With the holes that vehicles leave filled, and a cell wider, as it is interpolated."""
-    if np.isnan(seen).all():
-        return seen
     closed = ndimage.grey_closing(~np.isnan(seen), WIDEST_DECK_GAP)
     return np.where(ndimage.maximum_filter(closed, 3), fill_gaps(seen), np.nan)
 
@@ -158,7 +171,11 @@ def _cell_of(point: np.record, per_metre: float, side: int) -> tuple[int, int]:
 
 
 @njit(cache=True, nogil=True)
-def _summarise(points: np.ndarray, per_metre: float, has_ground: bool, cells: np.ndarray) -> None:
+def _summarise(
+    points: np.ndarray, per_metre: float, has_ground: bool, cells: np.ndarray, decks: np.ndarray
+) -> int:
+    """Returns how many of the points lie on a deck."""
+    on_deck = 0
     for point in points:
         kind = point.classification
         if kind in (LOW_NOISE, HIGH_NOISE):  # in a cloud that has not been screened yet
@@ -171,8 +188,10 @@ def _summarise(points: np.ndarray, per_metre: float, has_ground: bool, cells: np
             cells[i, j, GROUND_SUM] += point.z
             cells[i, j, GROUND_COUNT] += 1
         elif kind == BRIDGE_DECK:
-            cells[i, j, DECK_SUM] += point.z
-            cells[i, j, DECK_COUNT] += 1
+            decks[i, j, 0] += point.z
+            decks[i, j, 1] += 1
+            on_deck += 1
+    return on_deck
 
 
 @njit(cache=True, nogil=True)

@@ -83,7 +83,7 @@ def _sorted_chunk(name: str, chunk: Chunk, scene: Scene) -> Part:
             f"{name}: it has coordinates that are not numbers or lie beyond "
             f"{MAX_COORDINATE:g} m. Its header may be damaged."
         )
-    return *_sort_by_tile(xyz, chunk, scene.tile_size), corners
+    return *_sort_by_tile(xyz, corners, chunk, scene.tile_size), corners
 
 
 def _tally(
@@ -123,11 +123,11 @@ def _merge(
 
 
 def _sort_by_tile(
-    xyz: tuple[np.ndarray, ...], chunk: Chunk, tile_size: float
+    xyz: tuple[np.ndarray, ...], corners: np.ndarray, chunk: Chunk, tile_size: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The points in the order of their tiles, those tiles' cells, and how many each has."""
     x, y, z = xyz
-    keys = _tile_keys(x, y, tile_size)
+    keys = _tile_keys(x, y, corners, tile_size)
     # Keys of 16 bits or fewer, the usual case, get a radix sort.
     order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
     absent = np.zeros(len(x), np.uint8)
@@ -140,9 +140,9 @@ def _sort_by_tile(
 
 
 @njit(cache=True, nogil=True)
-def _tile_keys(x: np.ndarray, y: np.ndarray, size: float) -> np.ndarray:
-    west, south = np.floor(x.min() / size), np.floor(y.min() / size)
-    rows, keys = int(np.floor(y.max() / size) - south) + 1, np.empty(len(x), np.int64)
+def _tile_keys(x: np.ndarray, y: np.ndarray, corners: np.ndarray, size: float) -> np.ndarray:
+    west, south = np.floor(corners[0, 0] / size), np.floor(corners[0, 1] / size)
+    rows, keys = int(np.floor(corners[1, 1] / size) - south) + 1, np.empty(len(x), np.int64)
     for k in range(len(x)):
         keys[k] = int(np.floor(x[k] / size) - west) * rows + int(np.floor(y[k] / size) - south)
     return keys
