@@ -21,6 +21,7 @@ from engine.project.cloud_import import import_clouds
 from engine.project.export import Target, export_boxes
 from engine.project.project import Project, is_project
 from engine.project.results import require_model
+from engine.project.terrain_upgrade import upgrade_terrain
 from engine.settings import Detecting
 from engine.uncertainty.merging import Merged
 
@@ -79,6 +80,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """On the check tiles. If they hold no box, on all done tiles, and the result says so."""
     record, labels = require_model(project), project.labels()
+    upgrade_terrain(project, progress)
     done = [tile for tile in project.tiles() if tile.is_finished]
     predictor = Predictor(project, record, progress, workers)
     tiles = [tile for tile in done if tile.is_check]
@@ -102,6 +104,7 @@ def _holding(
 ) -> Iterator[Project]:
     """The project itself, or a passing one that holds the clouds."""
     if not clouds:
+        upgrade_terrain(project, progress)
         yield project
         return
     # A stopped detection of the same files has imported some or all of them already.

@@ -39,6 +39,7 @@ from engine.project.records import (
 )
 from engine.project.round_records import Round
 from engine.project.set_crs import set_crs
+from engine.project.terrain_upgrade import upgrade_terrain
 from engine.selection import proposals, ranking
 from engine.selection.proposals import USUAL_CONFIDENCE
 from engine.selection.queue import queue
@@ -130,6 +131,7 @@ class Labeler:
 
     def fit(self, tile: Tile, x: float, y: float, kind: ClassKey | None = None) -> Box | None:
         """The box that a click there would give, or None if nothing stands there."""
+        self.upgrade_terrain()
         profile = Profile() if kind is None else self.profile(kind)
         return fitter_for(self.project, tile.scene, Area.around(x, y, 0), profile).at(
             np.array([x, y])
@@ -280,6 +282,10 @@ class Labeler:
         target = check_target(Path(path), format_name, force)
         return export_labels(self.project, target, PythonWarnings())
 
+    def upgrade_terrain(self, progress: Progress = SILENT) -> None:
+        """For a project that an earlier version made. Whatever needs the terrain calls this."""
+        upgrade_terrain(self.project, progress)
+
     def set_crs(self, crs: str | Georeference, scene: str | None = None) -> str:
         """Gives a scene its missing or right CRS, and says what was done. It is no undo step."""
         return set_crs(self.project, parse_crs(crs) if isinstance(crs, str) else crs, scene)
@@ -292,6 +298,7 @@ class Labeler:
         progress: Progress = SILENT,
     ) -> LabelImport:
         """Any bad row stops the whole import. With a `completion`, it marks tiles done."""
+        self.upgrade_terrain(progress)
         batches = read_and_place(self.project, [*map(Path, paths)], options or ReadOptions())
         return self.import_placed(batches, completion, progress)
 
@@ -328,14 +335,17 @@ class Labeler:
         workers: Workers = HERE,
     ) -> Round:
         """One round: learns from the finished ground, then scores the open tiles."""
+        self.upgrade_terrain(progress)
         return rounds.run_round(self.project, training or Training(), settings, progress, workers)
 
     def resume_scoring(self, progress: Progress = SILENT, workers: Workers = HERE) -> Round:
+        self.upgrade_terrain(progress)
         return rounds.resume_scoring(self.project, progress, workers)
 
     def restore_round(
         self, number: int, progress: Progress = SILENT, workers: Workers = HERE
     ) -> Round:
+        self.upgrade_terrain(progress)
         return rounds.restore_round(self.project, number, progress, workers)
 
     def store_settings(self, settings: Settings) -> None:

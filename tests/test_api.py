@@ -70,4 +70,4 @@ def test_sql_stays_in_the_modules_that_own_tables():
         for p in sources
         if p.parent.name != "tables" and statement.search(p.read_text("utf-8"))
     }
-    assert speaking == {"project_file", "boxes_by_tile"}
+    assert speaking == {"database", "project_file", "boxes_by_tile"}

@@ -8,9 +8,8 @@ import numpy as np
 from engine.errors import LabelerError, require_choice
 from engine.formats.clouds.cloud import Chunk, Georeference
 from engine.project.project import Project
-from engine.project.tables.scenes import update_scene
 from engine.survey.coordinates import CoordinateSystem, coordinate_system
-from engine.survey.projections import is_distorted_at, is_far_outside, same_map
+from engine.survey.projections import is_distorted_at, same_map
 from engine.survey.scene import Scene
 
 UNMOVED_METRES = 0.005
@@ -19,19 +18,15 @@ START_AGAIN = "Export the labels as CSV, and import the clouds with --crs into a
 
 def set_crs(project: Project, georeference: Georeference, scene_name: str | None) -> str:
     """Returns a line that says what was done. With no name, the scene must be plain to tell."""
-    with project.job(), project.db.transaction():
+    with project.job(), project.transaction():
         scenes = list(project.scenes().values())
         scene = _chosen(project, scenes, scene_name)
         system, name = _system_for(scene, georeference), scene.name
         # A scene that is called after its system follows it.
         if name == scene.system.name and all(other.name != system.name for other in scenes):
             name = system.name
-        update_scene(project.db, scene.id, name, system)
-    message = f"The scene {scene.name} is now in {system.name}."
-    if is_far_outside(system.crs, *_middle(scene, system)):
-        message += " It lies far outside the area of that system, so check the code."
-    scene.name, scene.system = name, system  # the project keeps these objects
-    return message
+        project.clouds.store_system(scene.id, name, system)
+    return f"The scene {scene.name} is now in {system.name}."
 
 
 def already_imported_note(scene: Scene, cloud: str, georeference: Georeference | None) -> str:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QHeaderView,
+    QPlainTextEdit,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
@@ -87,6 +88,12 @@ def show_evaluation(parent: QWidget, result: Mapping[str, Any]) -> None:
     tables[-1].setFixedHeight(6 * parent.fontMetrics().height())
     dialog = framed(parent, "Evaluation", [text(ground_of(result), wrap=True), *tables])
     dialog.resize(900, 460)
+    dialog.open()
+
+
+def show_lines(parent: QWidget, title: str, lines: Sequence[str]) -> None:
+    dialog = framed(parent, title, [QPlainTextEdit("\n".join(lines), readOnly=True)])
+    dialog.resize(820, 360)
     dialog.open()
 
 

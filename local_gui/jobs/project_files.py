@@ -20,22 +20,25 @@ from engine.project.label_export import export_labels
 from engine.project.label_files import ENDINGS, holds_labels, list_layers
 from engine.project.label_import import LabelImport
 from engine.project.project import DATABASE_NAME, Project, is_project
+from engine.project.terrain_upgrade import has_old_terrain
 from local_gui.dialogs import messages
 from local_gui.dialogs.coordinates import ask_for_crs, ask_for_scenes_crs, confirm_clouds
 from local_gui.dialogs.export_target import ask_for_target
 from local_gui.dialogs.label_import import ask_how_to_import
-from local_gui.dialogs.lists import choose_backup
+from local_gui.dialogs.lists import choose_backup, show_lines
 from local_gui.jobs.model_jobs import ModelJobs
 from local_gui.state.job_runner import JobKind, JobRunner, Work, in_project
 from local_gui.state.preferences import RECENT
 from local_gui.state.workspace import Workspace
 
 RECENT_PROJECTS = 5
+BESIDE_LABELING = JobKind.LABEL_IMPORT, JobKind.TERRAIN
 ASK_FOR_CRS = (
     "{} seems to be in degrees, but names no coordinate system.\n"
     "Which is it in? For WGS 84, keep EPSG:4326."
 )
 
+SEE_NOTES = "File ▸ Notes from the Import says what was made of each."
 Then = Callable[[], None]
 
 
@@ -75,6 +78,7 @@ class Host(Protocol):
 class ProjectFiles:
     def __init__(self, window: QWidget, host: Host) -> None:
         self.window, self.host = window, host
+        self.notes: list[str] = []  # what the last import made of each cloud
         self._folder = str(Path.cwd())  # where the next file dialog starts
 
     def new_project(self) -> None:
@@ -117,6 +121,15 @@ class ProjectFiles:
 
     def import_labels(self) -> None:
         self._import_labels(self._choose("Import labels", "Labels", ENDINGS))
+
+    def upgrade_terrain(self) -> None:
+        """If an earlier version made the project. Labeling goes on meanwhile."""
+        if self.host.space and has_old_terrain(self.host.space.project):
+            work = self._in_project(Labeler.upgrade_terrain)
+            self._start(JobKind.TERRAIN, "Updating the terrain", work, lambda _: self.host.reload())
+
+    def show_notes(self) -> None:
+        show_lines(self.window, "Notes from the import", self.notes)
 
     def set_crs(self) -> None:
         space = self.host.space
@@ -188,8 +201,8 @@ class ProjectFiles:
 
     def _clouds_imported(self, then: Then, result: CloudImport) -> None:
         self.host.reload()
-        more = [f"And {counted(len(result.notes) - 1, 'more note')}."] if result.notes[1:] else []
-        self.host.say(" ".join([str(result), *result.notes[:1], *more]))
+        self.notes = notes = result.notes
+        self.host.say(" ".join([str(result), *([SEE_NOTES] if notes[1:] else notes)]))
         failures, question = (
             result.failures,
             ASK_FOR_CRS.format(counted(len(result.need_crs), "cloud")),
@@ -222,8 +235,5 @@ class ProjectFiles:
         return in_project(self.host.space.project.folder, work)
 
     def _start(self, kind: JobKind, title: str, work: Work, then: Callable[[Any], None]) -> None:
-        # Labeling goes on while labels come in.
-        messages.JobDialog(
-            self.window, self.host.files_job, title, kind is not JobKind.LABEL_IMPORT
-        )
+        messages.JobDialog(self.window, self.host.files_job, title, kind not in BESIDE_LABELING)
         self.host.files_job.start(kind, work, then)

@@ -30,6 +30,7 @@ class JobKind(Enum):
     DETECTION = "detection"
     EVALUATION = "evaluation"
     DEMO = "making of the demo"
+    TERRAIN = "update of the terrain"
     CLOUD_HEADERS = "reading of the clouds"
     CLOUD_IMPORT = "import of clouds"
     LABEL_IMPORT = "import of labels"

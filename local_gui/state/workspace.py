@@ -63,7 +63,7 @@ class Workspace(QObject):
             self.labeler.close()
             raise
         self._watch = QTimer(self, interval=WATCH_MILLISECONDS)
-        self._watch.timeout.connect(lambda: self._attempt(self.project.db.settle))
+        self._watch.timeout.connect(self._settle)
         self._watch.start()
 
     def close(self) -> None:
@@ -195,14 +195,25 @@ class Workspace(QObject):
         try:
             work()
         except Displaced as error:
-            self._watch.stop()
-            self.displaced.emit(describe(error))
+            self._give_up(error)
             return False
         except LabelerError as error:
             self.failed.emit(f"Nothing was changed. {describe(error)}")
             self.reload()
             return False
         return True
+
+    def _settle(self) -> None:
+        try:
+            self.project.db.settle()
+        except Displaced as error:
+            self._give_up(error)
+        except (LabelerError, OSError):
+            pass  # the next edit reports it, where this would every second
+
+    def _give_up(self, error: Displaced) -> None:
+        self._watch.stop()
+        self.displaced.emit(describe(error))
 
     def _is_stale(self) -> bool:
         return self._version != self.project.db.outside_changes()

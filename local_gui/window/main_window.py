@@ -68,6 +68,7 @@ class MainWindow(QMainWindow):
         space.round_changed.connect(self.commands.refresh)
         remember_project(folder)
         self._show_page()
+        self.files.upgrade_terrain()
 
     def reload(self) -> None:
         if self.space:
@@ -77,6 +78,7 @@ class MainWindow(QMainWindow):
 
     def say(self, message: str) -> None:
         self.statusBar().showMessage(message, MESSAGE_MILLISECONDS)
+        self.commands.refresh()
 
     def report(self, message: str) -> None:
         tell(self, message)
@@ -200,6 +202,8 @@ class MainWindow(QMainWindow):
                    ("Ctrl+I",), can_import, starts_group=True),
             Action("import_folder", "File", "Import a Folder of Clouds…", files.import_folder,
                    enabled=can_import),
+            Action("notes", "File", "Notes from the Import", files.show_notes,
+                   enabled=lambda: files.notes),
             Action("import_labels", "File", "Import Labels…", files.import_labels, ("Ctrl+L",),
                    lambda: self.bench and not self.files_job.job),
             Action("set_crs", "File", "Set the Coordinate System…", files.set_crs,

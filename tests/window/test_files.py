@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QKeySequenceEdit,
     QLabel,
     QLineEdit,
+    QPlainTextEdit,
     QTreeWidget,
 )
 
@@ -66,6 +67,9 @@ def test_the_import_shows_what_clouds_declare_and_asks_only_for_those_that_lack_
     assert "1 cloud: no coordinate system" in shown[0]
     assert "Long Island (ftUS), positions in US survey feet" in shown[0]
     assert list(analyst.space.project.scene_names().values()) == ["EPSG:32631", "EPSG:2263"]
+    analyst.menu("Notes from the Import")
+    notes = analyst.window.findChild(QPlainTextEdit).toPlainText().splitlines()
+    assert ["the terrain is estimated" in line for line in notes] == [True, True]
 
 
 def test_an_export_with_no_crs_says_so_and_the_crs_can_be_set_afterwards(analyst, tmp_path):

@@ -9,9 +9,11 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget
 
 from engine.api import Labeler
 from engine.geometry.box import Box
+from engine.project.terrain_upgrade import has_old_terrain
 from local_gui.state.job_runner import JobKind
 from tests.samples import CAR, HEADER, STREET_CARS, box_line, write_lines
 from tests.test_label_reading import FOOTPRINT, STUDY_AREA, write_layer
+from tests.test_migration import unpacked
 from tests.window.analyst import CTRL, choosing, count_of
 
 
@@ -143,3 +145,13 @@ def test_a_crowded_tile_still_shows_each_box_in_its_colour(cli, launch, project,
     analyst = launch(project)
     for item, x in zip(analyst.space.classes.values(), (CAR.x - 5, CAR.x + 12), strict=True):
         assert count_of(item.colour, analyst.around((x, CAR.y - 9), 9)) > 10
+
+
+def test_a_project_of_format_1_opens_and_gets_new_terrain_under_unmoved_labels(launch, tmp_path):
+    with Labeler(folder := unpacked(tmp_path / "old")) as labeler:
+        before = labeler.labels(), [tile.state for tile in labeler.tiles()]
+        assert has_old_terrain(labeler.project)
+    analyst = launch(folder)
+    analyst.wait_for_job()
+    assert not has_old_terrain(analyst.space.project)
+    assert (analyst.stored(), [tile.state for tile in analyst.space.tiles.values()]) == before

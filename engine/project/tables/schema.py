@@ -58,6 +58,11 @@ SAMPLE_RANK = "((id * 2654435761) >> 16) & -((id * 2654435761) >> 16)"
 REBUILT_IN_FORMAT_2 = ("tiles", "classes", "labels", "proposals", "label_imports", "passes")
 FORMAT_2 = f"""
     ALTER TABLE project ADD commits INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE project ADD survey_revision INTEGER NOT NULL DEFAULT 0;
+    UPDATE project SET survey_revision = (SELECT count(*) FROM clouds);
+    ALTER TABLE clouds ADD normalised INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clouds ADD noise_file TEXT NOT NULL DEFAULT '';
+    ALTER TABLE clouds ADD terrain_version INTEGER NOT NULL DEFAULT 0;
     CREATE TABLE tiles (
         id INTEGER PRIMARY KEY, scene INTEGER NOT NULL REFERENCES scenes,
         col INTEGER NOT NULL, row INTEGER NOT NULL, trained INTEGER NOT NULL DEFAULT 0,
