@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from engine.geometry.box import Box, as_array, footprints
+from engine.geometry.profile import Profile
 from engine.project.project import Project
 from engine.survey.box_fitter import BoxFitter
 from engine.synthetic.survey import EAST, NORTH
@@ -92,7 +93,7 @@ class Survey:
         )
         self.cli("export", self.folder, "-o", self.scratch / "out.csv")
         found = [Box(*row) for row in boxes_in(self.scratch / "out.csv")]
-        fitter = BoxFitter(self.scene(), as_array([]), as_array([]))
+        fitter = BoxFitter(self.scene(), Profile(), as_array([]))
         for box in boxes:
             own = [min(found, key=lambda other: np.hypot(other.x - box.x, other.y - box.y))]
             own += [fitter.at(np.array(box[:2]))] if box.dx < 5 else []

@@ -174,7 +174,7 @@ def test_a_crs_given_later_moves_no_label(cli, project, car_csv, tmp_path):
         assert "far outside" in set_crs(opened, parse_crs("EPSG:28992"), None)
         assert set_crs(opened, utm, "EPSG:28992") == "The scene EPSG:28992 is now in EPSG:32631."
         assert missing_crs_warning(opened.scenes().values(), target) == ""
-        assert already_imported_note(scene, "a.laz", utm) == "a.laz: already imported."
+        assert already_imported_note(opened.scenes()[1], "a.laz", utm) == "a.laz: already imported."
         assert opened.labels() == labels
     cli("import", project, write_las(tmp_path / "b.las", POINTS + 64, "EPSG:32631"))
     assert cli.json("info", project)["scenes"] == ["EPSG:32631"]

@@ -64,7 +64,7 @@ def stored(cli, project):
         cli.json("info", project),
         cli.json("queue", project),
         files,
-        sorted(path.name for path in project.iterdir()),
+        sorted(path.name for path in project.glob("[!.]*")),  # a killed one's sign lapses later
     )
 
 

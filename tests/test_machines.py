@@ -22,8 +22,8 @@ def refuse(*_, **__):
     raise PermissionError(13, "Permission denied")
 tempfile.TemporaryFile = refuse
 import numpy as np
-from engine.survey.scene import _levels
-print(_levels(np.full((3, 3), 7.0), 1.0, np.zeros(1), np.zeros(1))[0])
+from engine.geometry.overlap import overlaps
+print(7 * overlaps(np.ones((1, 7)), np.ones((1, 7))).iou.round(6)[0])
 """
 
 
@@ -47,8 +47,7 @@ def test_a_card_that_fails_the_trial_is_not_the_default(cli, project, car_csv, u
     cli("import-labels", project, car_csv, "--complete")
     cli("train", project, "--steps", 2, "--passes", 2)
     assert [row["device"] for row in cli.json("rounds", project)] == ["cpu"]
-    choose_device("cuda")
-    assert "no kernel image is available)" in cli.refusal("train", project, "--steps", 2)
+    assert "no kernel image is available)" in cli.refusal("train", project, "--device", "cuda")
 
 
 def test_a_card_that_passes_is_the_default_until_the_cpu_is_chosen(unusable_card, monkeypatch):

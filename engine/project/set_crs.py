@@ -9,7 +9,7 @@ from engine.errors import LabelerError, require_choice
 from engine.formats.clouds.cloud import Chunk, Georeference
 from engine.project.project import Project
 from engine.survey.coordinates import CoordinateSystem, coordinate_system
-from engine.survey.projections import is_distorted_at, same_map
+from engine.survey.projections import is_distorted_at, is_far_outside, same_map
 from engine.survey.scene import Scene
 
 UNMOVED_METRES = 0.005
@@ -26,7 +26,10 @@ def set_crs(project: Project, georeference: Georeference, scene_name: str | None
         if name == scene.system.name and all(other.name != system.name for other in scenes):
             name = system.name
         project.clouds.store_system(scene.id, name, system)
-    return f"The scene {scene.name} is now in {system.name}."
+    message = f"The scene {scene.name} is now in {system.name}."
+    if is_far_outside(system.crs, *_middle(scene, system)):
+        message += " It lies far outside the area of that system, so check the code."
+    return message
 
 
 def already_imported_note(scene: Scene, cloud: str, georeference: Georeference | None) -> str:
