@@ -13,7 +13,7 @@ import pytest
 from engine import rounds
 from engine.api import Completion, Labeler, Training
 from engine.cluster import HERE
-from engine.errors import Cancelled, Displaced
+from engine.errors import Cancelled, Displaced, LabelerError
 from engine.progress import Progress
 from engine.project import database, label_files, presence
 from engine.project.results import read_passes
@@ -120,7 +120,7 @@ def test_labels_can_be_read_on_a_full_disk(cli, trained_street, tmp_path):
     with full_disk():
         assert cli.json("info", trained_street)["labels"] == 2
         labeler = Labeler(trained_street)
-    with labeler:
+    with labeler, pytest.warns(match="no coordinate system"):
         labeler.export(tmp_path / "rescued.csv")
     assert len(read_rows(tmp_path / "rescued.csv")) == 2
 
@@ -141,6 +141,19 @@ def test_edits_go_on_during_an_import_and_survive_its_being_cancelled(street, tm
             importer.import_labels([many_labels(tmp_path, 2000)], Completion(), progress=Editing())
         assert seen[-4:] == [0, 500, 1000, 1500]
         assert (analyst.labels(), len(analyst.classes()), len(analyst.queue())) == (drawn, 1, 6)
+
+
+def test_an_import_whose_class_is_removed_meanwhile_finishes_no_tile(street, car_csv):
+    with Labeler(street) as importer, Labeler(street) as analyst:
+
+        class Removing(Progress):
+            def advance(self, stage, fraction):
+                for key in analyst.classes():
+                    analyst.delete_class(key)
+
+        with pytest.raises(LabelerError, match="changed meanwhile"):
+            importer.import_labels([car_csv], Completion(), progress=Removing())
+        assert len(analyst.queue()) == 6
 
 
 def test_a_killed_import_is_taken_back_by_the_next_command(cli, street, tmp_path):

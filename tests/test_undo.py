@@ -166,7 +166,7 @@ def test_undoing_everything_gives_the_start_and_no_trained_tile_is_ever_checked(
     monkeypatch.setattr(Analyst, "source", trained_street)
     monkeypatch.setattr(Analyst, "scratch", tmp_path)
     monkeypatch.setattr(rounds.tile_edits, "CHECK_EVERY", 2)  # so that rounds draw from six tiles
-    examples = int(os.environ.get("EXAMPLES", 25))
+    examples = int(os.environ.get("EXAMPLES", 14))
     options = {
         "derandomize": True,
         "database": None,

@@ -28,13 +28,13 @@ class ImportLog:
         self._project, self._author = project, author
         self.id, self.tally = project.import_tables.begin(), Tally()
 
-    def apply(self, change: Change) -> list[Edit]:
-        """Leaves out what the analyst has changed since the edits were made."""
+    def apply(self, change: Change, skipping: bool = False) -> list[Edit]:
+        """As `edits.apply`, but in several transactions."""
         applied = []
         for start in range(0, len(change), EDITS_AT_ONCE):
             with self._project.transaction():
                 batch = change[start : start + EDITS_AT_ONCE]
-                batch = edits.apply(self._project, batch, self._author, skipping=True)
+                batch = edits.apply(self._project, batch, self._author, skipping)
                 self._project.import_tables.add_batch(self.id, batch)
             applied += batch
             time.sleep(PAUSE_SECONDS)

@@ -198,7 +198,9 @@ def _finish(
     change = tile_edits.draw_check_tiles(
         candidates, math.ceil(hold_out * len(candidates)), Random(0)
     )
-    log.apply(edits.signed(change + tile_edits.finish_tiles(project, tiles, classes), author))
+    change += tile_edits.finish_tiles(project, tiles, classes)
+    # Where the analyst marks a tile meanwhile, theirs stands.
+    log.apply(edits.signed(change, author), skipping=True)
 
 
 def _chosen_tiles(project: Project, completion: Completion) -> list[Tile]:
