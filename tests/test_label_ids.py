@@ -98,6 +98,19 @@ def test_a_known_id_updates_its_label_and_an_empty_one_is_new(cli, labelled):
     assert exported(cli, labelled) == before
 
 
+@pytest.mark.parametrize("spell", [lambda n: n.replace("_", " ").title(), lambda n: n[:10].upper()])
+def test_the_id_is_known_in_any_spelling_of_its_column(cli, labelled, spell):
+    before = exported(cli, labelled)
+    row = {
+        spell(name): text
+        for name, text in (before[0] | {"dx": "5.0"}).items()
+        if name != "label_origin"
+    }
+    import_rows(cli, labelled, [row])
+    after = exported(cli, labelled)
+    assert (len(after), after[0]["dx"], after[0].keys()) == (3, "5.0", before[0].keys())
+
+
 def test_columns_that_a_file_lacks_stay_as_they_are(cli, labelled):
     import_rows(cli, labelled, [exported(cli, labelled)[0] | {"ignore": "1"}])
     row = exported(cli, labelled)[0]

@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -170,6 +170,7 @@ def test_undoing_everything_gives_the_start_and_no_trained_tile_is_ever_checked(
     options = {
         "derandomize": True,
         "database": None,
+        "phases": [Phase.generate],  # shrinking a history with rounds in it takes many minutes
         "deadline": None,
         "suppress_health_check": list(HealthCheck),
     }

@@ -2,10 +2,12 @@
 
 import json
 import math
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -74,7 +76,7 @@ class Matcher:
         return change
 
     def _label(self, row: Incoming) -> Label:
-        own = {name.lower(): text for name, text in row.cells.items()}
+        own = {_record_column(name): text for name, text in row.cells.items()}
         label_id = id_in(row.cells)
         extra = _other_cells(row.cells)
         author, time = self._author, self._time
@@ -95,9 +97,18 @@ class Matcher:
         return edit
 
 
+@lru_cache(256)
+def _record_column(name: str) -> str | None:
+    """Which of ours the column is, however it is spaced. A shapefile cuts names to ten letters."""
+    plain = re.sub(r"[\W_]", "", name.lower())
+    return next(
+        (c for c in RECORD_COLUMNS if plain in (c.replace("_", ""), c[:10].replace("_", ""))), None
+    )
+
+
 def id_in(cells: Mapping[str, str]) -> uuid.UUID | None:
     for name, text in cells.items():
-        if name.lower() == ID_COLUMN:
+        if _record_column(name) == ID_COLUMN:
             with suppress(ValueError):
                 return uuid.UUID(text.strip())
     return None
@@ -105,12 +116,13 @@ def id_in(cells: Mapping[str, str]) -> uuid.UUID | None:
 
 def _other_cells(cells: Mapping[str, str]) -> dict[str, str]:
     """Another program's ids, such as 1, 2, 3, would clash between files. They are only a column."""
-    ours = id_in(cells) is not None
-    return {
-        own_spelling(name): text
-        for name, text in cells.items()
-        if name.lower() not in RECORD_COLUMNS or (name.lower() == ID_COLUMN and text and not ours)
-    }
+    others = {}
+    for name, text in cells.items():
+        if (column := _record_column(name)) is None:
+            others[name] = text
+        elif column == ID_COLUMN and text and id_in(cells) is None:
+            others[own_spelling(name)] = text
+    return others
 
 
 def _merged(extra: str, cells: Mapping[str, str]) -> str:
