@@ -7,8 +7,6 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
-import laspy
-
 from benchmarks.common import SEEDS, SHARED, command, real_data, show, spread
 from engine.detection import detect
 from engine.labeler import Labeler
@@ -24,7 +22,6 @@ def run(scratch: Path) -> None:
         ("vehicles", vehicles, "ap50_3d", 45),
         ("vehicles", vehicles, "ap50_3d", 10),
         ("trees", trees, "ap50_top", 45),
-        ("vehicles, no ground class or intensity,", _erased(vehicles, scratch), "ap50_3d", 45),
     ):
         values = [trained(scratch, data, "--seconds", seconds, "--seed", s)[measure] for s in SEEDS]
         show(f"{title} {measure}, {seconds} s", spread(values))
@@ -36,7 +33,7 @@ def trained(scratch: Path, data: Path, *options: object) -> dict[str, float]:
     project, found = _project(scratch, data), scratch / "found.csv"
     command("train", project, *options)
     command("detect", project, data / "test", "-o", found, "--force")
-    return _judged(data, found)
+    return judged(data, found)
 
 
 def _project(scratch: Path, data: Path) -> Path:
@@ -46,23 +43,9 @@ def _project(scratch: Path, data: Path) -> Path:
     return project
 
 
-def _judged(data: Path, found: Path) -> dict[str, float]:
+def judged(data: Path, found: Path) -> dict[str, float]:
     scorer = [sys.executable, str(SHARED / "score.py"), str(data / "test.csv"), str(found)]
     return json.loads(subprocess.check_output(scorer))
-
-
-def _erased(data: Path, scratch: Path) -> Path:
-    copy = scratch / "erased"
-    for path in data.rglob("*.*"):
-        target = copy / path.relative_to(data)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if path.suffix == ".csv":
-            shutil.copyfile(path, target)
-        else:
-            cloud = laspy.read(path)
-            cloud.classification[:], cloud.intensity[:] = 0, 0
-            cloud.write(target)
-    return copy
 
 
 def _second(scratch: Path, data: Path) -> str:
@@ -77,4 +60,4 @@ def _second(scratch: Path, data: Path) -> str:
     ):
         steps = Labeler(project).train(Training(45, starter=False)).steps
         detect(project, [data / "test"], target, Detecting(), SILENT)
-    return f"{_judged(data, target.path)['ap50_3d']:.3f} after {steps} steps"
+    return f"{judged(data, target.path)['ap50_3d']:.3f} after {steps} steps"

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import laspy
 import numpy as np
 
-from benchmarks.accuracy import _judged
+from benchmarks.accuracy import judged
 from benchmarks.common import command, real_data, seconds_of, show
 from engine.formats.clouds.cloud import GROUND
 from engine.formats.labels.box_csv import read_boxes, write_boxes
@@ -185,7 +185,7 @@ def _normalised_labels(scratch: Path, data: Path) -> Path:
 
 def _scores(project: Path, clouds: Path, data: Path) -> dict[str, float]:
     command("detect", project, clouds, "-o", found := clouds.parent / "found.csv", "--force")
-    return _judged(data, found)
+    return judged(data, found)
 
 
 def _add_top_error(errors: dict[str, list[float]], name: str, scene: Scene, box: Box) -> None:

@@ -101,6 +101,7 @@ def test_undo_never_makes_a_tile_done_with_points_that_nobody_saw(cli, trained_s
         labeler.finish(stale)
         assert [(t.state, t.done_for) for t in labeler.tiles()[:3:2]] == [("open", set())] * 2
         labeler.finish(labeler.tiles()[0])
+        labeler.skip(seen)
         assert labeler.tiles()[0].state == "done"
 
 

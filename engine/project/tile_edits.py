@@ -34,6 +34,8 @@ def _marked(
     change = []
     for tile in tiles:
         stored = project.work.get(TileMark, tile.id)
+        if stored and stored.points > tile.points:
+            continue  # someone has marked it with more points than these
         standing = stored if stored and stored.points == tile.points else None
         old = (standing.state, standing.done_for) if standing else (TileState.OPEN, frozenset())
         new = state or old[0], old[1] | classes

@@ -40,7 +40,8 @@ class TileTables:
 
     def mark_trained(self, ids: Collection[int]) -> None:
         """One that became a check tile while the model trained is none after all."""
-        self._db.rows(f"UPDATE tiles SET trained = 1 WHERE id {LISTED}", json.dumps(list(ids)))
+        update = f"UPDATE tiles SET trained = 1 WHERE NOT trained AND id {LISTED}"
+        self._db.rows(update, json.dumps(list(ids)))
         self._db.rows(
             "DELETE FROM check_tiles WHERE (SELECT trained FROM tiles WHERE id = check_tiles.id)"
         )
