@@ -8,17 +8,14 @@ import numpy as np
 
 from benchmarks.common import SEEDS, command, show, spread
 from engine.study.replay import RoundResult
-from engine.study.run import draw_curves
 
 STRATEGIES = ("default", "random", "local-mi", "local-entropy", "all-labels")
 MORE_SEEDS = (3, 4, 5)  # for default and random alone, since three surveys are a small sample
-CURVES = Path(__file__).parents[1] / "docs" / "images" / "study.png"
 
 
 def run(_: Path) -> None:
     rows = study(STRATEGIES, SEEDS)
     show_curves(rows, "ap50")
-    draw_curves([row for row in rows if row["strategy"] != "local-entropy"], CURVES)
     rows += study(STRATEGIES[:2], MORE_SEEDS)
     for seeds in (SEEDS, MORE_SEEDS, SEEDS + MORE_SEEDS, *zip(SEEDS + MORE_SEEDS)):
         show_saving(rows, seeds)

@@ -64,7 +64,9 @@ class _Source(QWidget):
         for name in first.class_fields:
             self.field.addItem(f"the field {name}", name)
         self.field.addItem("one class for all", None)
-        self.field.setCurrentIndex(max(self.field.findData(first.class_field), 0))
+        usual = self.field.findData(first.class_field) if first.class_field else -1
+        self.field.setCurrentIndex(usual % self.field.count())
+        self.name.setText(first.name)
 
     def _show_field(self) -> None:
         self.form.setRowVisible(self.name, self.field.currentData() is None)

@@ -47,6 +47,10 @@ def test_footprints_are_imported_as_complete_for_their_own_class(cli, analyst, p
     def pick_the_sheds(dialog):
         layer, field = dialog.findChildren(QComboBox)
         layer.setCurrentText("sheds")
+        assert (field.currentText(), dialog.findChild(QLineEdit).text()) == (
+            "one class for all",
+            "sheds",
+        )
         field.setCurrentText("the field use")
         choosing("Yes, every object of their")(dialog)
 
