@@ -26,7 +26,7 @@ from engine.synthetic.survey import simulate
 
 STEPS = 400
 SCATTER = 10.0  # metres, as a standard deviation
-COPIES = 8  # along each side, of the block whose import is timed
+COPIES = 6  # along each side, of the block whose import is timed
 
 Change = Callable[[laspy.LasData, Path], laspy.LasData]
 

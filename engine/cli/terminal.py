@@ -71,6 +71,7 @@ class TerminalProgress(Progress):
         self._bar.update(fraction - self._bar.n)
 
     def warn(self, message: str) -> None:
+        self.close()
         say(f"warning: {message}")
 
     def queue_changed(self) -> None:

@@ -158,7 +158,7 @@ class Scene:
         With `appearance`, the columns of `appearance_of` follow.
         """
         runs = [(cell, run) for cell in cells or self.cells_in(area) for run in self.runs[cell]]
-        shape = sum(run.length for _, run in runs), 3 + APPEARANCE * appearance
+        shape = sum(run.length for _, run in runs), 3 + (APPEARANCE if appearance else 0)
         result, count = np.empty(shape, np.float32), 0
         bounds = np.subtract(area, np.tile(origin, 2))
         for cell, run in runs:
