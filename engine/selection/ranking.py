@@ -58,11 +58,11 @@ def rank(project: Project, record: Round, scoring: Scoring, tiles: Sequence[Tile
     pool = [tile for tile in tiles if tile.id in scored and tile.state is TileState.OPEN]
     done = [t for t in tiles if t.id in scored and t.state is TileState.DONE and not t.is_check]
     outcomes, weights = _rank_pool(project, record, pool, scoring) if pool else ({}, [])
-    answers = Answers.of(project, done) if done else None
-    for chunk in _chunks(done):
-        assert answers
-        disputed = disputed_tiles(project, record, chunk, answers)
-        outcomes |= dict.fromkeys(disputed, (None, Reason.MODEL_DISAGREES))
+    if done:
+        answers = Answers.of(project, done)
+        for chunk in _chunks(done):
+            disputed = disputed_tiles(project, record, chunk, answers)
+            outcomes |= dict.fromkeys(disputed, (None, Reason.MODEL_DISAGREES))
     rows = [(tile.id, tile.points, *outcomes[tile.id]) for tile in tiles if tile.id in outcomes]
     return Ranking(outcomes, weights, pack_ranking(rows))
 

@@ -90,7 +90,7 @@ class BoxFitter(NamedTuple):
 
     def _is_filled(self, box: Box) -> bool:
         points = self._nearby(box[:2], float(reach(np.array(box)))).points
-        heights = points[box.covers(points[:, :2]), 2] - (box.z - self.scene.stand(box).z)
+        heights = points[box.covers(points[:, :2]), 2] - self.scene.clearance(box)
         heights = heights[heights < 1.2 * box.dz]
         return bool(np.count_nonzero(heights > 0.25 * box.dz) > len(heights) / 2)
 

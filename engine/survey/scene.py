@@ -225,6 +225,10 @@ class Scene:
         """The box with its bottom `clearance` above the terrain under its centre."""
         return box._replace(z=float(self.bases(as_array([box]))[0]) + clearance + box.dz / 2)
 
+    def clearance(self, box: Box) -> float:
+        """How far the box's bottom is above the surface beneath it."""
+        return box.bottom - float(self.ground(np.array([box]))[0])
+
     def slid(self, before: Box, after: Box) -> Box:
         """`after`, as high above the ground as `before` was, and on the same side of a deck."""
         places = [before[:3], (*before[:2], -math.inf), (*after[:2], before.z)]

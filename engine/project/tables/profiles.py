@@ -56,5 +56,5 @@ class ProfileTable:
         with suppress(LabelerError):  # damaged terrain must not stand in the way of an edit
             scenes = self._scenes()
             few = [(scenes[scene], Box(*box)) for scene, *box in rows[:GROUND_SAMPLE]]
-            clearance = float(np.median([box.z - scene.stand(box).z for scene, box in few]))
+            clearance = float(np.median([scene.clearance(box) for scene, box in few]))
         return profile_of(np.array(rows)[:, 1:], clearance)
