@@ -66,7 +66,7 @@ def run(scratch: Path) -> None:
 def _second_milliseconds(project: Project) -> float:
     from benchmarks.second import OnSpconv, on_all_cores
 
-    [model] = load_model(results.model_path(project, project.rounds()[0]))
+    [[model], *_] = load_model(results.model_path(project, project.rounds()[0]))
     spec, network = replace(model.spec, cell=0.25, ceiling=6.0), OnSpconv().eval()
     place(network.rest)
     scene, times = project.scenes()[2], []

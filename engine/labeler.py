@@ -13,6 +13,7 @@ from engine import rounds
 from engine.author import stored_author, tidy_author
 from engine.cluster import HERE, Workers
 from engine.errors import LabelerError
+from engine.fitting.box_fitter import MOST_CANDIDATES
 from engine.formats.clouds.cloud import Georeference
 from engine.formats.labels.driver import ReadOptions
 from engine.geometry.box import Box
@@ -21,7 +22,7 @@ from engine.progress import SILENT, Progress, PythonWarnings, counted
 from engine.project import backups, class_edits, edits, import_log, label_import, tile_edits
 from engine.project.backups import Backup
 from engine.project.export import check_target
-from engine.project.fitters import fitter_for
+from engine.project.fitters import fitter_for, labels_around
 from engine.project.history import Gesture, History, Step
 from engine.project.label_export import export_labels
 from engine.project.label_import import Completion, LabelImport
@@ -130,12 +131,23 @@ class Labeler:
         return [proposal for proposal in offered if proposal.score >= min_score]
 
     def fit(self, tile: Tile, x: float, y: float, kind: ClassKey | None = None) -> Box | None:
-        """The box that a click there would give, or None if nothing stands there."""
+        """The box that a click there would give. None if nothing unboxed stands there."""
+        return next(iter(self.candidates(tile, x, y, kind, most=1)), None)
+
+    def candidates(
+        self,
+        tile: Tile,
+        x: float,
+        y: float,
+        kind: ClassKey | None = None,
+        most: int = MOST_CANDIDATES,
+    ) -> list[Box]:
+        """What a click there could mean, the likeliest first."""
         self.upgrade_terrain()
-        profile = Profile() if kind is None else self.profile(kind)
-        return fitter_for(self.project, tile.scene, Area.around(x, y, 0), profile).at(
-            np.array([x, y])
-        )
+        class_id = None if kind is None else self._class(kind).id
+        taken = [(k.box, k.class_id) for k in labels_around(self.project, tile.scene, x, y)]
+        fitter = fitter_for(self.project, tile.scene, class_id, taken, self.proposals(tile, 0))
+        return fitter.click((x, y), most).boxes
 
     # Boxes
 

@@ -82,9 +82,9 @@ class Predictor(NamedTuple):
         return self._run(work, blocks, Stage.DETECTING, done)
 
     def _blocks(self, scenes: Mapping[int, Scene], places: Iterable[Place]) -> Blocks:
-        from engine.detector.inference import cell_size
+        from engine.detector.inference import cell_sizes
 
-        return Blocks(scenes, places, cell_size(self.model_file))
+        return Blocks(scenes, places, cell_sizes(self.model_file))
 
     def _run(
         self, work: Callable[[Block], Result], blocks: Blocks, stage: str, done: int = 0

@@ -98,11 +98,13 @@ def _learn(
 ) -> Round:
     """Writes a model, and returns a record of it that isn't stored yet."""
     progress.advance("Loading the detector", 0.0)
+    from engine.detector.size_groups import size_groups
     from engine.detector.training import train
     from engine.detector.weights import save_model
 
     start = _starting_point(project, training, taken.class_ids)
-    trained = train(taken.examples, settings, training, progress, start)
+    groups = size_groups(taken.examples, settings, start.earlier_specs())
+    trained = train(groups, settings.sampling.passes, training, progress, start)
     record = Round(
         id=project.round_tables.next_id(),
         model_file=secrets.token_hex(8) + results.MODEL_ENDING,
@@ -112,31 +114,31 @@ def _learn(
         tiles_done=len(taken.training_tiles),
         steps=trained.steps,
         started_from=trained.started_from,
-        device=trained.members[0].device.type,
+        device=trained.model[0][0].device.type,
         accuracy=Accuracy(0),
         training=asdict(training),
         settings=asdict(settings),
         losses=trained.losses,
     )
     project.models.mkdir(exist_ok=True)
-    save_model(trained.members, results.model_path(project, record))
+    save_model(trained.model, results.model_path(project, record))
     return record
 
 
 def _starting_point(project: Project, training: Training, class_ids: Sequence[int]) -> "Start":
-    from engine.detector.warm_start import Donor, resume, scratch, starter
+    from engine.detector.warm_start import Start
     from engine.detector.weights import load_model
 
-    afresh: Start = starter if training.starter else scratch
+    afresh = Start(training.starter)
     if training.fresh or (current := project.current_round()) is None:
         return afresh
     try:
-        members = load_model(results.model_path(project, current))
+        model = load_model(results.model_path(project, current))
     except LabelerError:
         return afresh  # retraining is the cure for a damaged model
-    old = {key: index for index, key in enumerate(current.class_ids)}
-    shared = {index: old[key] for index, key in enumerate(class_ids) if key in old}
-    return resume(Donor(f"round {current.id}", members, shared), afresh)
+    places = {key: index for index, key in enumerate(class_ids)}
+    renumbered = [places.get(key, UNSURE) for key in current.class_ids]
+    return Start(training.starter, model, f"round {current.id}", renumbered)
 
 
 def _check(predictor: Predictor, taken: Snapshot) -> Accuracy:

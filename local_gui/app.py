@@ -12,6 +12,7 @@ from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from engine.errors import LabelerError, describe
+from engine.fitting.warm_up import warm_up
 from local_gui.common.theme import apply_theme
 from local_gui.dialogs.messages import APP_NAME
 from local_gui.window.main_window import MainWindow
@@ -45,6 +46,8 @@ def run(project: Path | None) -> int:
         window.open_project(project)
     window.show()
     window.activateWindow()
+    if not project:
+        warm_up()
     return app.exec()
 
 

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from engine.fitting.box_fitter import BoxFitter
 from engine.geometry.box import Box, as_array, footprints
 from engine.geometry.profile import Profile
 from engine.project.project import Project
-from engine.survey.box_fitter import BoxFitter
 from engine.synthetic.survey import EAST, NORTH
 from tests.samples import boxes_in, write_las, write_lines
 
@@ -75,7 +75,7 @@ class Survey:
         return note
 
     def check(self, *boxes, tolerance=0.25):
-        """Imports their footprints, and clicks on those of a car's size."""
+        """Imports their footprints, and clicks on them."""
         features = [
             {
                 "type": "Feature",
@@ -93,10 +93,10 @@ class Survey:
         )
         self.cli("export", self.folder, "-o", self.scratch / "out.csv")
         found = [Box(*row) for row in boxes_in(self.scratch / "out.csv")]
-        fitter = BoxFitter(self.scene(), Profile(), as_array([]))
+        fitter = BoxFitter(self.scene(), Profile())
         for box in boxes:
             own = [min(found, key=lambda other: np.hypot(other.x - box.x, other.y - box.y))]
-            own += [fitter.at(np.array(box[:2]))] if box.dx < 5 else []
+            own += fitter.click(box[:2]).boxes[:1] or [None]
             for other in own:
                 assert (other.bottom, other.top) == pytest.approx(
                     (box.bottom, box.top), abs=tolerance

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from engine.api import Labeler, Training
-from engine.detector.spec import Symmetry, spec_for
+from engine.detector.size_groups import size_groups
+from engine.detector.spec import Symmetry
 from engine.geometry.box import as_array
 from engine.geometry.overlap import overlaps
 from engine.project.records import Answer, Proposal
@@ -102,7 +103,7 @@ def test_a_box_shows_in_every_tile_that_it_covers(cli, tmp_path, length):
 
 def test_the_fitter_and_the_detector_go_by_one_profile(cli, street):
     def guesses(labeler):
-        anchor = spec_for(snapshot(labeler.project).examples, Settings()).anchors[0]
+        anchor = size_groups(snapshot(labeler.project).examples, Settings())[0].spec.anchors[0]
         fitted = labeler.fit(labeler.tiles()[5], *STREET_CARS[5][:2], "bush")
         return (
             labeler.profile("bush").has_heading,

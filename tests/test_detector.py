@@ -10,20 +10,20 @@ from torch.nn import functional
 from engine.detector.coder import decode, encode
 from engine.detector.crops import CROP_CELLS, Crop
 from engine.detector.encoder import _GroupMax
-from engine.detector.examples import UNSURE, Examples
+from engine.detector.examples import UNSURE
 from engine.detector.loss import detection_loss
 from engine.detector.network import Detector
 from engine.detector.pasting import vary
-from engine.detector.spec import Anchor, Spec, Symmetry, spec_for
+from engine.detector.spec import Anchor, Spec, Symmetry
 from engine.detector.targets import assign
 from engine.geometry.box import wrap
 from engine.geometry.overlap import overlaps
-from engine.geometry.profile import profile_of
-from engine.settings import Settings
 from tests.samples import random_boxes
 
 SIDE = CROP_CELLS // 2
-SPEC = Spec(0.25, 3.0, (Anchor(4, 2, 1.5, Symmetry.OBLONG),), (0, 0), "head-dropout", "pillar")
+SPEC = Spec(
+    0.25, 3.0, (Anchor(4, 2, 1.5, Symmetry.OBLONG),), (0, 0), (0, 1), "head-dropout", "pillar"
+)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 4])
@@ -114,21 +114,6 @@ def test_group_max_has_the_values_and_the_gradient_of_torchs_own():
     )
     torch.testing.assert_close(ours, theirs)
     assert 0 < ours.count_nonzero() < ours.numel() / 2
-
-
-def test_vehicles_share_an_anchor_and_the_narrowest_class_sets_the_cells(monkeypatch):
-    bus, car, sign = ([0, 0, 1, *size, 0.3] for size in [(12, 2.8, 3), (4, 1.75, 2), (1, 0.5, 2)])
-    monkeypatch.setattr(Examples, "spacing", lambda _: 0.1)
-
-    def spec(boxes, classes):
-        boxes, classes = np.array(boxes), np.array(classes)
-        profiles = [profile_of(boxes[classes == k]) for k in range(classes.max() + 1)]
-        examples = Examples({}, {}, profiles, boxes, classes, None)
-        return spec_for(examples, Settings())
-
-    vehicles = spec([bus, bus, car], [0, 0, 1])
-    assert (vehicles.class_anchors, vehicles.cell) == ((0, 0), 0.25)
-    assert spec([bus, bus, car, sign], [0, 0, 1, 2]).class_anchors == (0, 0, 1)
 
 
 def test_a_varied_object_still_fills_its_box_and_stands_on_the_ground():

@@ -14,7 +14,7 @@ from tests.samples import field, write_las
 def heights_above_ground(folder):
     with Project(folder) as project:
         [scene] = project.scenes().values()
-        return np.concatenate([scene.tile_heights(cell)[:, 2] for cell in sorted(scene.runs)])
+        return np.concatenate([scene.read(scene.core(cell)).heights for cell in sorted(scene.runs)])
 
 
 def test_info_describes_what_was_imported(cli, project):

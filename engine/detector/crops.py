@@ -11,21 +11,28 @@ from scipy.spatial import cKDTree
 from engine.detector.coder import STRIDE, anchor_positions
 from engine.detector.examples import UNSURE, Examples
 from engine.detector.pasting import cut_out, paste, vary
+from engine.detector.reading import point_columns, read_points
+from engine.detector.size_groups import form_of
 from engine.detector.spec import Spec, Symmetry
 from engine.geometry.box import reach
 from engine.geometry.profile import Support
-from engine.survey.appearance import APPEARANCE
+from engine.survey.appearance import Cue
 from engine.survey.scene import Area, Scene
 from engine.survey.store import Cell
 
 CROP_CELLS = 64
 NEAR_OBJECT_SHARE = 0.6
 SCALE_JITTER = 0.1
+# Crowns aren't pasted, so a network would learn the few labelled ones by heart. They vary more.
+CROWN_SCALE_JITTER = 0.2
+CROWN_BLUR = 0.5  # of a cell, by which each point moves
+CUE_GAIN_SPREAD, CUE_OFFSET_SPREAD = 0.25, 0.3
 UNRECORDED_SHARE = 0.12
 CLUTTER_TRIES = 24
+UNSEEN_DEPTH = -1000.0
 PASTED_OBJECTS = 6
 CACHED_POINTS = 25_000_000
-QUARTER_TURN_SHARE = 0.25  # of crops, when no class has a heading: only these keep a box exact
+QUARTER_TURN_SHARE = 0.75  # of crops, when no class has a heading: only these keep a box exact
 
 
 class Crop(NamedTuple):
@@ -53,7 +60,9 @@ class CropSampler:
         # Each class gets an equal share, however few its labels.
         counts = np.bincount(examples.classes[self.objects])
         self.object_odds = np.cumsum(1 / counts[examples.classes[self.objects]])
-        self.radius = self.side / math.sqrt(2) / (1 - SCALE_JITTER)
+        self.crowns = form_of(spec.anchors[0]) == "crowns"
+        self.jitter = CROWN_SCALE_JITTER if self.crowns else SCALE_JITTER
+        self.radius = self.side / math.sqrt(2) / (1 - self.jitter)
         self.box_radius = self.radius + reach(examples.boxes).max()
         scene_axis = examples.box_scenes * 2 * self.box_radius
         self.box_tree = cKDTree(np.column_stack([examples.boxes[:, :2], scene_axis]))
@@ -62,14 +71,14 @@ class CropSampler:
         steps = anchor_positions(np.arange(CROP_CELLS // STRIDE), spec) - self.side / 2
         self.anchor_offsets = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=-1)
         self.heights = lru_cache(max(16, int(CACHED_POINTS / sizes.mean())))(self._read_heights)
-        self.cutouts = lru_cache(2000)(lambda index: cut_out(examples, index))
+        self.cutouts = lru_cache(2000)(lambda index: cut_out(examples, index, spec))
 
     def sample(self) -> Crop:
         scene, centre = self._pick_place()
         angle, mirror = self.rng.uniform(0, 2 * math.pi), 1 if self.rng.random() < 0.5 else -1
         if self.unturned[:-1].all() and self.rng.random() < QUARTER_TURN_SHARE:
             angle = angle // (math.pi / 2) * (math.pi / 2)
-        scale, stretch = self.rng.uniform(1 - SCALE_JITTER, 1 + SCALE_JITTER, 2)
+        scale, stretch = self.rng.uniform(1 - self.jitter, 1 + self.jitter, 2)
         cos, sin = math.cos(angle), math.sin(angle)
         matrix = scale * np.array([[cos, -sin * mirror], [sin, cos * mirror]])
 
@@ -99,7 +108,9 @@ class CropSampler:
         i, j = (box[:2] / (STRIDE * self.spec.cell)).astype(int)
         if not crop.known[i, j, kind] or (gaps < 0).any():
             return crop
-        points = paste(crop.points, cutout, box, self.rng.uniform(0.2, 1.3))
+        points = paste(
+            crop.points, cutout, box, self.rng.uniform(0.2, 1.3), bool(self.spec.roof_span)
+        )
         if len(points) == 0:
             return crop
         return Crop(points, np.vstack([crop.boxes, box]), np.append(crop.classes, kind), crop.known)
@@ -125,16 +136,27 @@ class CropSampler:
     ) -> np.ndarray:
         # Thinning prepares the model for sparser parts of the survey.
         kept = 1.0 if self.rng.random() < 0.4 else self.rng.uniform(0.3, 1.0)
-        parts = [np.zeros((0, 3 + (APPEARANCE if self.spec.appearance else 0)), np.float32)]
+        parts = [np.zeros((0, point_columns(self.spec)), np.float32)]
         for cell in scene.cells_in(Area.around(centre[0], centre[1], self.radius)):
             x, y = centre - scene.core(cell)[:2]
             parts.append(_cut(self.heights(scene.id, cell), x, y, matrix, stretch, self.side))
         points = np.concatenate(parts)
-        if self.spec.appearance:
-            # Other clouds may lack colour or intensity.
-            has_colour, has_intensity = self.rng.random(2) > UNRECORDED_SHARE
-            points[:, 3:] *= (has_colour, has_colour, has_intensity)
-        return points.compress(self.rng.random(len(points), np.float32) < kept, axis=0)
+        points = points.compress(self.rng.random(len(points), np.float32) < kept, axis=0)
+        if self.crowns:
+            blur = CROWN_BLUR * self.spec.cell
+            points[:, :2] += blur * self.rng.standard_normal((len(points), 2), np.float32)
+        if self.spec.cues:
+            self._vary_cues(points[:, 3 : 3 + len(self.spec.cues)])
+        return points
+
+    def _vary_cues(self, values: np.ndarray) -> None:
+        """Other clouds are brighter or duller, and may lack colour, intensity or returns."""
+        recorded, count = self.rng.random(len(Cue)) > UNRECORDED_SHARE, values.shape[1]
+        recorded[Cue.GREENNESS] = recorded[Cue.BRIGHTNESS]
+        values += self.rng.normal(0, CUE_OFFSET_SPREAD, count) * (values != 0)
+        values *= (
+            np.exp(self.rng.normal(0, CUE_GAIN_SPREAD, count)) * recorded[list(self.spec.cues)]
+        )
 
     def _known(self, scene: Scene, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         inverse = matrix / (matrix[0] @ matrix[0])
@@ -151,7 +173,15 @@ class CropSampler:
         return np.array(table)[columns - west, rows - south]
 
     def _read_heights(self, scene: int, cell: Cell) -> np.ndarray:
-        return self.examples.scenes[scene].tile_heights(cell, self.spec.appearance)
+        """Never empty: a tile of nothing but noise gets one point, too deep for a model to see."""
+        core = self.examples.scenes[scene].core(cell)
+        points = read_points(
+            self.examples.scenes[scene], np.array(core[:2]), core, self.spec
+        ).points
+        if not len(points):
+            points = np.zeros((1, points.shape[1]), np.float32)
+            points[0, 2] = UNSEEN_DEPTH
+        return points
 
     def _point_count(self, scene: int, cell: Cell) -> int:
         return sum(run.length for run in self.examples.scenes[scene].runs[cell])

@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from engine.detector.grouping import FEATURES, Grouped
-from engine.survey.appearance import APPEARANCE
+from engine.detector.grouping import Grouped
 
 ENCODED = 16
 
@@ -29,9 +28,9 @@ class _GroupMax(torch.autograd.Function):
 
 
 class Encoder(nn.Module):
-    def __init__(self, appearance: bool) -> None:
+    def __init__(self, features: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(FEATURES + (APPEARANCE if appearance else 0), ENCODED, bias=False)
+        self.linear = nn.Linear(features, ENCODED, bias=False)
         self.norm = nn.BatchNorm1d(ENCODED)
 
     def forward(self, grouped: Grouped, device: torch.device) -> Tensor:

@@ -20,14 +20,12 @@ class Examples:
     profiles: Sequence[Profile]  # one for each class
     boxes: np.ndarray  # (n, 7), with z above the ground
     classes: np.ndarray  # (n,); UNSURE for a box that is neither object nor background
+    named: np.ndarray  # (n,); the class that each box has, even if it is in doubt
     box_scenes: np.ndarray  # (n,)
 
     def spacing(self) -> float:
         """The usual distance between the points around the labels."""
         return float(np.median([patch.spacing() for patch in self._patches()]))
-
-    def has_appearance(self) -> bool:
-        return any(p.points[name].any() for p in self._patches() for name in ("green", "intensity"))
 
     def of_class(self, index: int) -> np.ndarray:
         return self.boxes[self.classes == index]

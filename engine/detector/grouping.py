@@ -8,7 +8,8 @@ from numba import njit
 
 from engine.detector.spec import SLICES, Spec
 
-# A point's height, shared between the two nearest slice edges; then these; then its appearance.
+# A point's height, shared between the two nearest slice edges; then these; then its
+# cues and its roof, for a network that reads them.
 ABOVE_CEILING, HEIGHT, OFFSET_X, OFFSET_Y, FEATURES = range(SLICES + 1, SLICES + 6)
 FLOOR = -1.0
 
@@ -29,6 +30,12 @@ def pillarise(samples: Sequence[np.ndarray], shape: Sequence[int], spec: Spec) -
     pillars = np.concatenate([cells + k * columns * rows for k, (_, cells) in enumerate(parts)])
     count = len(samples) * columns * rows
     return Grouped(features, pillars, count, (len(samples), columns, rows))
+
+
+def feature_names(spec: Spec) -> list[str]:
+    """Of the columns, so that one network can start from another that reads others."""
+    names = [f"shape {k}" for k in range(FEATURES)]
+    return names + [f"cue {cue:d}" for cue in spec.cues] + ["roof"] * bool(spec.roof_span)
 
 
 @njit(cache=True, nogil=True)

@@ -1,6 +1,7 @@
 """Runs the passes over one block of tiles. These are the jobs that a cluster's workers do too."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from engine.detector.device import current_device, place, using_device
 from engine.detector.evidence import Evidence
 from engine.detector.looks import NEIGHBOURS, Look, look_at
 from engine.detector.network import Detector
-from engine.detector.weights import load_model
+from engine.detector.reading import read_points
+from engine.detector.spec import Spec
+from engine.detector.weights import Model, load_model
 from engine.geometry.overlap import SAME_OBJECT_IOU, nms
 from engine.settings import Detecting, Sampling
 from engine.survey.blocks import CONTEXT_CELLS, RIM, Block, Place
@@ -47,31 +50,38 @@ def merged_boxes(model_file: Path, detecting: Detecting, seed: int, block: Block
 
 
 @using_device()
-def cell_size(model_file: Path) -> float:
-    return _prepared(model_file)[0].spec.cell
+def cell_sizes(model_file: Path) -> list[float]:
+    return [members[0].spec.cell for members in _prepared(model_file)]
 
 
 @torch.inference_mode()
 def _passes(
-    members: Sequence[Detector],
+    model: Model,
     sampling: Sampling,
     seed: int,
     block: Block,
     max_background: float,
     by_anchor: bool,
 ) -> Detections:
-    spec = members[0].spec
+    classes = 1 + max(index for members in model for index in members[0].spec.class_indices)
     parts = [
-        part
-        for area in block.areas(spec.cell)
+        _among_all_classes(part, members[0].spec, classes)
+        for members in model
+        for area in block.areas(members[0].spec.cell)
         for part in _area_passes(
             members, sampling, seed, block.scene, area, max_background, by_anchor
         )
     ]
-    found = Detections.join(parts, spec.classes)
+    found = Detections.join(parts, classes)
     if by_anchor:
         return found
     return found[nms(found.boxes, found.objectness, SAME_OBJECT_IOU, found.passes)]
+
+
+def _among_all_classes(found: Detections, spec: Spec, classes: int) -> Detections:
+    probabilities = np.zeros((len(found), classes + 1))
+    probabilities[:, [*spec.class_indices, classes]] = found.probabilities
+    return replace(found, probabilities=probabilities)
 
 
 def _area_passes(
@@ -88,7 +98,7 @@ def _area_passes(
     seen, pitch = area.grown(max(CONTEXT_CELLS * cell - RIM, 0)), GRID_MULTIPLE * cell
     corner = np.floor(np.divide(seen[:2], pitch)) * pitch
     cells = np.ceil((seen[2:] - corner) / pitch).astype(int) * GRID_MULTIPLE
-    points = scene.heights_from(corner, seen, members[0].spec.appearance)
+    points, roofs = read_points(scene, corner, seen, members[0].spec)
     evidence = Evidence(points, cells // STRIDE, cell * STRIDE)
     if not (near_points := evidence.near_points).any():
         return
@@ -106,8 +116,9 @@ def _area_passes(
         if number == 0 or not by_anchor:
             kept = evidence.supports(boxes) & area.holds(*(boxes[:, :2] + corner).T)
         boxes, probabilities = boxes[kept], probabilities[kept]
+        levels = roofs.at(boxes) if roofs else 0
         boxes[:, :2] += corner
-        boxes[:, 2] += scene.bases(boxes)
+        boxes[:, 2] += scene.bases(boxes) + levels
         yield Detections(
             boxes, probabilities, np.full(len(boxes), number), np.full(len(boxes), scene.id)
         )
@@ -127,16 +138,16 @@ def _peaks(
     return anchors[peaks], i[peaks], j[peaks]
 
 
-def _prepared(model_file: Path) -> list[Detector]:
+def _prepared(model_file: Path) -> Model:
     return _prepared_for(model_file, current_device())
 
 
 @lru_cache(maxsize=2)
-def _prepared_for(model_file: Path, _device: torch.device) -> list[Detector]:
-    """The members on the device, with each batch norm folded into its convolution."""
-    members = load_model(model_file)
-    for module in nn.ModuleList(members).modules():
+def _prepared_for(model_file: Path, _device: torch.device) -> Model:
+    """The networks on the device, with each batch norm folded into its convolution."""
+    model = load_model(model_file)
+    for module in nn.ModuleList(map(nn.ModuleList, model)).modules():
         if isinstance(module, nn.Sequential) and isinstance(module[0], nn.Conv2d):
             assert isinstance(module[1], nn.BatchNorm2d)
             module[0], module[1] = fuse_conv_bn_eval(module[0], module[1]), nn.Identity()
-    return [place(member) for member in members]
+    return [[place(member) for member in members] for members in model]

@@ -5,15 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.ndimage import maximum_filter
 from torch import Tensor
 
-from engine.detector.coder import CODE_SIZE, anchor_positions, decode
+from engine.detector.backbone import GRID_MULTIPLE
+from engine.detector.coder import CODE_SIZE, STRIDE, anchor_positions, decode
+from engine.detector.grouping import Grouped
 from engine.detector.network import Detector
 from engine.detector.spec import Symmetry
 from engine.geometry.box import align, wrap
 from engine.settings import Sampling
 
 THINNED_SHARE = 0.9
+SURE_BACKGROUND = 0.95
+SQUARE = GRID_MULTIPLE // STRIDE
 NEIGHBOURS = np.indices((3, 3)).reshape(2, 9, 1) - 1
 
 
@@ -91,6 +96,7 @@ def look_at(
     spec = members[0].spec
     far = [side * spec.cell for side in cells]
     turned, dropped = sampling.source == "augmentation", sampling.source.endswith("dropout")
+    squares = np.zeros((0, 2), int)
     for number in range(sampling.passes):
         model, turn = members[number % len(members)], TURNS[number % len(TURNS) * turned]
         if number == 0 or turned:
@@ -104,4 +110,34 @@ def look_at(
             grouped = model.backbone.group([seen], cells[:: -1 if turn.swap else 1], spec)
         if number == 0 or not dropped:
             trunk = model.trunk(grouped)
-        yield Look(model, model.features(trunk, grouped, rng if dropped else None)[0], turn, far)
+        if number == 0 or sampling.source != "head-dropout":
+            features = model.features(trunk, grouped, rng if dropped else None)[0]
+            yield (first := Look(model, features, turn, far))
+        else:
+            squares = _unsure_squares(first.background) if number == 1 else squares
+            yield Look(model, _run_again(model, trunk, grouped, features, squares, rng), turn, far)
+
+
+def _unsure_squares(background: np.ndarray) -> np.ndarray:
+    """The squares of anchors in or beside which a pass saw even a faint chance of an object."""
+    unsure = maximum_filter(background.min(axis=0) < SURE_BACKGROUND, 3)
+    return np.argwhere(unsure.reshape(len(unsure) // SQUARE, SQUARE, -1, SQUARE).any(axis=(1, 3)))
+
+
+def _run_again(
+    model: Detector,
+    trunk: Tensor,
+    grouped: Grouped,
+    first: Tensor,
+    squares: np.ndarray,
+    rng: np.random.Generator,
+) -> Tensor:
+    """The first pass's features, with new dropout in the squares. The rest is plainly bare."""
+    if len(squares) == 0:
+        return first
+    steps = squares[..., None] * SQUARE + np.arange(-1, SQUARE + 1)  # with the last layer's border
+    i, j = (steps[:, axis].clip(0, first.shape[axis] - 1) for axis in (0, 1))
+    places = torch.from_numpy(i[:, :, None] * first.shape[1] + j[:, None]).to(model.device)
+    patches = trunk[0].flatten(0, 1).index_select(0, places.flatten()).unflatten(0, places.shape)
+    fresh = model.features(patches, grouped, rng)[:, 1:-1, 1:-1].flatten(0, 2)
+    return first.flatten(0, 1).index_copy(0, places[:, 1:-1, 1:-1].flatten(), fresh).view_as(first)

@@ -10,7 +10,7 @@ from engine.detector.backbone import CHANNELS, Backbone, PillarBackbone
 from engine.detector.coder import CODE_SIZE
 from engine.detector.dropout import drop_out
 from engine.detector.encoder import Encoder
-from engine.detector.grouping import Grouped
+from engine.detector.grouping import Grouped, feature_names
 from engine.detector.spec import Spec
 from engine.settings import require_backbone
 
@@ -30,7 +30,7 @@ class Detector(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec, self._drops_early = spec, spec.source == "encoder-dropout"
-        self.encoder = Encoder(spec.appearance)
+        self.encoder = Encoder(len(feature_names(spec)))
         self.backbone = _backbone(spec.backbone)
         anchors = len(spec.anchors)
         self.classifier = nn.Linear(CHANNELS, anchors * (spec.classes + 1))

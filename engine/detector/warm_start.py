@@ -1,63 +1,74 @@
 """Starts a model from another, whose classes, anchors and height range may all differ."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import as_file, files
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.nn import functional
 
-from engine.detector.grouping import ABOVE_CEILING, FEATURES, HEIGHT, point_features
+from engine.detector.grouping import ABOVE_CEILING, FEATURES, HEIGHT, feature_names, point_features
 from engine.detector.network import Detector
-from engine.detector.spec import SLICES, Anchor, Spec, Symmetry, footprint_likeness
-from engine.detector.weights import load_model
+from engine.detector.size_groups import MAX_RESCALE, form_of
+from engine.detector.spec import SLICES, Anchor, Spec, footprint_likeness
+from engine.detector.weights import Model, load_model
 
-MAX_RESCALE = 1.6
 SUPPRESSED = 7.0  # logits below the background, for a class that is not an anchor's own
 
 
 class Donor(NamedTuple):
     name: str
     members: Sequence[Detector]
-    classes: Mapping[int, int]  # from a class of the new model to the same class in this one
+    classes: Mapping[int, int]  # from a class of the new network to the same class in this one
     stretch: float = 1.0  # how many times as tall the new objects are
 
 
-Start = Callable[[Spec], Donor | None]
+class Start(NamedTuple):
+    """What training may begin from."""
+
+    starters: bool = False
+    earlier: Model = ()  # an earlier round's
+    name: str = ""  # of that round
+    renumbered: Sequence[int] = ()  # each of its classes' index now, or UNSURE if it has gone
+
+    def earlier_specs(self) -> list[Spec]:
+        specs = (members[0].spec for members in self.earlier)
+        return [
+            replace(k, class_indices=tuple(self.renumbered[c] for c in k.class_indices))
+            for k in specs
+        ]
+
+    def donor(self, spec: Spec) -> Donor | None:
+        """The earlier network that knew most of these classes at about this scale, if any did."""
+        donors = []
+        for members, old in zip(self.earlier, self.earlier_specs(), strict=True):
+            places = {index: number for number, index in enumerate(old.class_indices)}
+            shared = {k: places[c] for k, c in enumerate(spec.class_indices) if c in places}
+            alike = abs(math.log(spec.cell / old.cell)) < math.log(MAX_RESCALE)
+            if shared and alike and old.backbone == spec.backbone:
+                donors.append(Donor(self.name, members, shared))
+        if donors:
+            return max(donors, key=lambda donor: len(donor.classes))
+        return _starter(spec) if self.starters else None
 
 
-def starter_name(spec: Spec) -> str:
-    kind = "crowns" if spec.anchors[0].symmetry == Symmetry.UNTURNED else "objects"
-    return f"{spec.backbone}-{kind}.safetensors"
+def starter_name(backbone: str, form: str) -> str:
+    return f"{backbone}-{form}.safetensors"
 
 
-def starter(spec: Spec) -> Donor | None:
+def _starter(spec: Spec) -> Donor | None:
     """Weights that were trained on simulated scenes, if there are any for this backbone."""
-    resource = files("resources") / "starters" / starter_name(spec)
+    resource = (
+        files("resources") / "starters" / starter_name(spec.backbone, form_of(spec.anchors[0]))
+    )
     if not resource.is_file():
         return None
     with as_file(resource) as path:
-        [model] = load_model(path)
+        [[model]] = load_model(path)
     source = model.spec.anchors[_nearest_anchor(spec.anchors[0], spec, model.spec)]
     return Donor("starter weights", [model], {}, spec.anchors[0].height / source.height)
-
-
-def scratch(_: Spec) -> None:
-    return None
-
-
-def resume(donor: Donor, otherwise: Start) -> Start:
-    """The donor, unless the labels now call for another scale or the user for another backbone."""
-
-    def start(spec: Spec) -> Donor | None:
-        old = donor.members[0].spec
-        alike = abs(math.log(spec.cell / old.cell)) < math.log(MAX_RESCALE)
-        fits = alike and old.backbone == spec.backbone and donor.classes
-        return donor if fits else otherwise(spec)
-
-    return start
 
 
 @torch.no_grad()
@@ -67,8 +78,9 @@ def inherit(model: Detector, donor: Donor, member: int) -> None:
     model.backbone.load_state_dict(parent.backbone.state_dict())
     model.encoder.norm.load_state_dict(parent.encoder.norm.state_dict())
     weight, old_weight = model.encoder.linear.weight, parent.encoder.linear.weight
-    # Either of the two may read appearance, which comes last.
-    weight[:] = functional.pad(old_weight, (0, weight.shape[1] - old_weight.shape[1]))
+    columns = dict(zip(feature_names(old), old_weight.T, strict=True))
+    for column, name in enumerate(feature_names(new)):
+        weight[:, column] = columns.get(name, 0)
 
     # The encoder is linear in height between slice edges, so it can be read off at the new ones.
     heights = np.append(np.linspace(0, 0.999 * new.ceiling, SLICES + 1), 1e6) / donor.stretch

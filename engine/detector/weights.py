@@ -1,7 +1,8 @@
-"""A model on disk: one safetensors file of its members, with their spec in the metadata."""
+"""A model on disk: one safetensors file of its networks, with their specs in the metadata."""
 
 import os
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -12,24 +13,39 @@ from engine.detector.network import Detector
 from engine.detector.spec import Spec
 from engine.errors import LabelerError
 
+# The networks of each group of classes: one for each pass of an ensemble, and otherwise one.
+Model = Sequence[Sequence[Detector]]
 
-def save_model(members: Sequence[Detector], path: Path) -> None:
-    """An ensemble has a member for each pass; any other model has one."""
-    state = nn.ModuleList(members).state_dict()
+
+def save_model(model: Model, path: Path) -> None:
+    networks = [network for members in model for network in members]
+    state = nn.ModuleList(networks).state_dict()
     tensors = {name: value.cpu().contiguous() for name, value in state.items()}
+    specs = {f"spec.{number}": network.spec.to_json() for number, network in enumerate(networks)}
     with path.open("xb") as file:
-        file.write(save(tensors, {"spec": members[0].spec.to_json()}))
+        file.write(save(tensors, specs))
         file.flush()
         os.fsync(file.fileno())
 
 
-def load_model(path: Path) -> list[Detector]:
+def load_model(path: Path) -> Model:
     try:
         with safe_open(path, "pt") as file:
-            spec = Spec.from_json(file.metadata()["spec"])
+            stored = file.metadata()
         state = load_file(path)
-        members = [Detector(spec).eval() for _ in {name.partition(".")[0] for name in state}]
-        nn.ModuleList(members).load_state_dict(state)
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        count = len({name.partition(".")[0] for name in state})
+        # Before 0.5.0, all of a model's networks had one spec.
+        specs = (stored.get("spec") or stored[f"spec.{number}"] for number in range(count))
+        networks = [Detector(Spec.from_json(spec)).eval() for spec in specs]
+        nn.ModuleList(networks).load_state_dict(state)
+    except (
+        SafetensorError,
+        OSError,
+        AttributeError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+    ) as error:
         raise LabelerError(f"{path}: the model is missing or damaged. Retrain.") from error
-    return members
+    return [list(members) for _, members in groupby(networks, lambda network: network.spec)]

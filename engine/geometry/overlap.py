@@ -55,9 +55,15 @@ def overlaps(
             raise LabelerError(f"The boxes are too crowded: over {MAX_PAIRS:,} pairs lie together.")
         near = tree_a.sparse_distance_matrix(tree_b, reach_a + reach_b, output_type="ndarray")
         i, j = rows_a[near["i"]], rows_b[near["j"]]
-        iou = _paired_iou(a, b, i, j, from_top)
+        iou = paired_iou(a, b, i, j, from_top)
         parts.append(Overlaps(i, j, iou).where(iou > 0))
     return Overlaps(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def iou_with(box: ArrayLike, others: np.ndarray) -> np.ndarray:
+    """The 3D IoU of one box with each of a few others."""
+    rows = np.arange(len(others))
+    return paired_iou(np.array([box], float), np.ascontiguousarray(others), 0 * rows, rows, False)
 
 
 def _by_size(boxes: np.ndarray, levels: np.ndarray) -> Iterator[tuple[np.ndarray, cKDTree, float]]:
@@ -86,7 +92,7 @@ def nms(
 
 
 @njit(cache=True, nogil=True)
-def _paired_iou(
+def paired_iou(
     a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray, from_top: bool
 ) -> np.ndarray:
     result = np.zeros(len(i))

@@ -16,6 +16,7 @@ class Gesture(Enum):
 
     NUDGE = auto()
     TURN = auto()
+    CHOOSE = auto()
 
 
 @dataclass(eq=False)

@@ -3,14 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
-from engine.geometry.box import as_array
-from engine.project.fitters import fitter_for
+from engine.project.fitters import NEIGHBOURHOOD, fitter_for, labels_around
 from engine.project.label_matching import Incoming
 from engine.project.project import Project
-from engine.project.records import Label
-from engine.survey.scene import Area
 
 
 class PointFitter:
@@ -34,16 +29,13 @@ class PointFitter:
 
     def _fit(self, row: Incoming, unstored: Sequence[Incoming]) -> Incoming | None:
         project, class_id, spot = self._project, self._class_ids[row.class_name], row.box[:2]
-        area = Area.around(*spot, 0)
-        others = [k for k in unstored if k.scene == row.scene and math.dist(k.box[:2], spot) < 100]
-        own = [
-            k.box for k in project.work.touching(Label, row.scene, area) if k.class_id == class_id
+        taken = [(k.box, k.class_id) for k in labels_around(project, row.scene, *spot)]
+        taken += [
+            (k.box, self._class_ids[k.class_name])
+            for k in unstored
+            if k.scene == row.scene and math.dist(k.box[:2], spot) < NEIGHBOURHOOD + k.box.dx
         ]
-        own += [k.box for k in others if self._class_ids[k.class_name] == class_id]
-        # A second click on an object must not box it twice.
-        if boxed := next((box for box in own if box.covers(spot)), None):
-            return row._replace(box=boxed)
-        fitter = fitter_for(project, row.scene, area, project.profiles()[class_id])
-        taken = np.vstack([fitter.taken, as_array(other.box for other in others)])
-        box = fitter._replace(taken=taken).at(np.array(spot))
-        return box and row._replace(box=box)
+        boxes, boxed = fitter_for(project, row.scene, class_id, taken).click(spot, most=1)
+        if boxed is not None and taken[boxed][1] == class_id:
+            return row._replace(box=taken[boxed][0])
+        return row._replace(box=boxes[0]) if boxes else None

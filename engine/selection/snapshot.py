@@ -47,12 +47,13 @@ def snapshot(project: Project) -> Snapshot:
         raise LabelerError(f"Nothing to learn from: {_why_nothing(labels, finished)}")
 
     class_ids = np.unique(np.array(ids)[teaches]).tolist()
-    classes = np.where(teaches, np.searchsorted(class_ids, ids), UNSURE)
+    named = np.where(np.isin(ids, class_ids), np.searchsorted(class_ids, ids), UNSURE)
+    classes = np.where(teaches, named, UNSURE)
     learned = [t for t in done.values() if any(_teaches_in(t, key) for key in class_ids)]
     masks = {ids: np.isin(class_ids, list(ids)) for ids in {tile.done_for for tile in learned}}
     done_for = {tile.place: masks[tile.done_for] for tile in learned}
     examples = Examples(
-        scenes, done_for, [profiles[k] for k in class_ids], boxes, classes, box_scenes
+        scenes, done_for, [profiles[k] for k in class_ids], boxes, classes, named, box_scenes
     )
     check_tiles = [tile for tile in finished if tile.is_check]
     return Snapshot(examples, class_ids, [tile.id for tile in learned], check_tiles, labels)

@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from engine.geometry.box import Box
+from engine.geometry.box import Box, as_array
+from engine.geometry.overlap import overlaps
 from engine.project.project import Project
 from engine.project.records import Label, Tile
 from engine.selection.proposals import model_view, proposals_for
@@ -44,5 +45,10 @@ class TileContents:
         return self.core.contains(box.x, box.y)
 
     def shows(self, box: Box) -> bool:
-        """Whether the box is centred on the tile or its margin."""
-        return self.area.contains(box.x, box.y)
+        """Whether the box is centred on the tile or its margin, or is large and reaches in."""
+        west, south, east, north = area = self.area
+        seen = Box((west + east) / 2, (south + north) / 2, 0, east - west, north - south, 1, 0)
+        if area.contains(box.x, box.y):
+            return True
+        large = max(box.dx, box.dy) > MARGIN
+        return large and overlaps(as_array([box]), as_array([seen]), from_top=True).iou.size > 0

@@ -1,6 +1,6 @@
 """Neighbouring tiles go through the network together, so that they share their margins."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +36,12 @@ class Blocks:
     """The places grouped into blocks, in the order of each block's first place."""
 
     def __init__(
-        self, scenes: Mapping[int, Scene], places: Iterable[Place], cell_size: float
+        self, scenes: Mapping[int, Scene], places: Iterable[Place], cell_sizes: Sequence[float]
     ) -> None:
-        self._scenes, self._margin = scenes, MARGIN_CELLS * cell_size + RIM
+        """The model has a network for each of the `cell_sizes`."""
+        self._scenes, self._margin = scenes, MARGIN_CELLS * max(cell_sizes) + RIM
+        # A coarse network looks far around each block, so its blocks must not be tiny.
+        cell_size = max(min(cell_sizes), max(cell_sizes) / 8)
         tile_size = next(iter(scenes.values())).tile_size
         span = max(round(BLOCK_CELLS * cell_size / tile_size), 1)
         self._side, self._groups = span * tile_size, dict[tuple[int, int, int], list[Cell]]()

@@ -1,20 +1,19 @@
 """A scene: points that share one coordinate frame, on a grid of tiles, with their terrain."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.geometry.box import Box, as_array, reach
-from engine.survey.appearance import APPEARANCE, appearance_of
+from engine.survey.appearance import appearance_of
 from engine.survey.coordinates import CoordinateSystem
 from engine.survey.heights import DECK_THICKNESS, above_ground, levels_under
 from engine.survey.store import ArrayFolder, Cell, Run, join, take
 
 RAISED = 0.3  # metres above a surface at which a point is no longer part of it
-UNSEEN_DEPTH = -1000.0
 
 
 class Area(NamedTuple):
@@ -141,29 +140,22 @@ class Scene:
         parts = [self.run_points(run, chosen) for run in self.runs[cell]]
         return parts[0] if len(parts) == 1 else join(parts)
 
-    def tile_heights(self, cell: Cell, appearance: bool = False) -> np.ndarray:
-        """Never empty: a tile of nothing but noise gets one point, too deep for a model to see."""
-        core = self.core(cell)
-        rows = self.heights_from(np.array(core[:2]), core.grown(1), appearance, [cell])
-        if not len(rows):
-            rows = np.zeros((1, rows.shape[1]), np.float32)
-            rows[0, :3] = self.tile_size / 2, self.tile_size / 2, UNSEEN_DEPTH
-        return rows
-
     def heights_from(
-        self, origin: np.ndarray, area: Area, appearance: bool = False, cells: Iterable[Cell] = ()
+        self, origin: np.ndarray, area: Area, cues: Sequence[int] = (), density: float = math.inf
     ) -> np.ndarray:
-        """A float32 row for each point in the area: x and y from `origin`, and height.
+        """A float32 row for each point in the area: x and y from `origin`, height, and the cues.
 
-        With `appearance`, the columns of `appearance_of` follow.
+        A tile with several times `density` points to the square metre is thinned.
         """
-        runs = [(cell, run) for cell in cells or self.cells_in(area) for run in self.runs[cell]]
-        shape = sum(run.length for _, run in runs), 3 + (APPEARANCE if appearance else 0)
-        result, count = np.empty(shape, np.float32), 0
-        bounds = np.subtract(area, np.tile(origin, 2))
-        for cell, run in runs:
-            points, shift = self.run_points(run), self.core(cell)[:2] - origin
-            more = appearance_of(points) if appearance else np.zeros((len(points), 0), np.float32)
+        parts = []
+        for cell in self.cells_in(area):
+            runs = self.runs[cell]
+            step = max(int(sum(run.length for run in runs) / self.tile_size**2 / density), 1)
+            parts += [(cell, self.run_points(run, slice(None, None, step))) for run in runs]
+        result = np.empty((sum(len(points) for _, points in parts), 3 + len(cues)), np.float32)
+        bounds, count = np.subtract(area, np.tile(origin, 2)), 0
+        for cell, points in parts:
+            more, shift = appearance_of(points, cues), self.core(cell)[:2] - origin
             count += above_ground(points, more, *self._raster(cell), shift, bounds, result[count:])
         return result[:count]
 

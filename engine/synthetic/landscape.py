@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.geometry.box import Box, footprints
+from engine.geometry.box import Box
 from engine.synthetic import catalogue
 from engine.synthetic.catalogue import KINDS
+from engine.synthetic.land import FREE, PAVED, Land
 from engine.synthetic.shapes import Shape
 
 Maker = Callable[[Box, np.random.Generator], list[Shape]]
-FREE, PAVED, TAKEN = range(3)
-PLAN_CELL = 0.5
 
 
 class Mix(NamedTuple):
@@ -34,30 +33,12 @@ TOWN = Mix(yards=1, hamlets=3, parked_rows=4, woods=0.3, hedgerows=7, clutter=17
 FOREST = Mix(yards=0, hamlets=0.1, parked_rows=0, woods=0, hedgerows=0, clutter=60, trees=330)
 
 
-class Landscape:
-    """Positions run from 0 to `width` and `depth`, in metres."""
-
+class Landscape(Land):
     def __init__(self, width: float, depth: float, rng: np.random.Generator, mix: Mix) -> None:
-        self.width, self.depth, self.rng = width, depth, rng
+        super().__init__(width, depth, rng)
         self._size_spread = np.multiply(mix.variety, (0.06, 0.03, 0.05))
-        self.shapes: list[Shape] = []
         self.objects: list[tuple[str, Box]] = []
         self.trees: list[Box] = []
-        plan_shape = math.ceil(width / PLAN_CELL) + 1, math.ceil(depth / PLAN_CELL) + 1
-        self._use = np.zeros(plan_shape, np.uint8)
-        self._paved = np.zeros(plan_shape, bool)
-        self._slope = rng.uniform(-0.05, 0.05, 2)
-        # Long waves are hills and short ones are bumps: a direction, a phase and a height each.
-        lengths, directions = np.array([420, 260, 130, 45, 17]), rng.uniform(0, math.tau, 5)
-        self._waves = np.column_stack(
-            [
-                math.tau / lengths * np.cos(directions),
-                math.tau / lengths * np.sin(directions),
-                rng.uniform(0, math.tau, 5),
-                lengths * rng.uniform(0.004, 0.01, 5),
-            ]
-        )
-
         hectares = width * depth / 10_000
         roads = [self._road() for _ in range(max(round(hectares**0.5 / 1.6), 1))]
         for count, build in ((mix.yards, self._yard), (mix.hamlets, self._hamlet)):
@@ -72,15 +53,6 @@ class Landscape:
         ):
             for _ in range(math.ceil(per_hectare * hectares)):
                 scatter(self._anywhere())
-
-    def ground(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        height = 140 + self._slope[0] * x + self._slope[1] * y
-        for east, north, phase, amplitude in self._waves:
-            height += amplitude * np.sin((east * x + north * y + phase).astype(np.float32))
-        return height
-
-    def is_paved(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._paved[self._plan_cells(x, y)]
 
     def _road(self) -> Box:
         road = self._anywhere(inset=0.25)._replace(
@@ -205,41 +177,8 @@ class Landscape:
         shares = np.array([KINDS[name].share for name in names])
         return str(self.rng.choice(names, p=shares / shares.sum()))
 
-    def _anywhere(self, inset: float = 0.0) -> Box:
-        x, y = self.rng.uniform(inset, 1 - inset, 2) * (self.width, self.depth)
-        return Box(x, y, 0, 1, 1, 1, self.rng.uniform(-math.pi, math.pi))
-
     def _beside(self, road: Box) -> Box:
         along = road.to_local(self._anywhere(inset=0.12)[:2])[0]
         site = self._at(road, along, self.rng.choice((-18, 18)))
         x, y = np.clip(site[:2], 20, (self.width - 20, self.depth - 20))
         return site._replace(x=x, y=y)
-
-    def _at(self, site: Box, ahead: float, left: float, turn: float = 0.0) -> Box:
-        x, y = site.from_local((ahead, left))
-        return site._replace(x=x, y=y, yaw=math.remainder(site.yaw + turn, math.tau))
-
-    def _standing(self, site: Box, size: np.ndarray) -> Box:
-        ground = self.ground(np.array([site.x]), np.array([site.y]))[0]
-        return Box(*map(float, (site.x, site.y, ground + size[2] / 2, *size, site.yaw)))
-
-    def _pave(self, area: Box) -> None:
-        cells = self._cells_under(area)
-        self._paved[cells] = True
-        self._use[cells] = np.maximum(self._use[cells], PAVED)
-
-    def _claim(self, box: Box, allowed: int) -> bool:
-        outline, cells = footprints(np.array([box]))[0], self._cells_under(box)
-        inside = (outline > 0).all() and (outline < (self.width, self.depth)).all()
-        if free := bool(inside and (self._use[cells] <= allowed).all()):
-            self._use[cells] = TAKEN
-        return free
-
-    def _cells_under(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
-        ahead, left = (np.linspace(-side / 2, side / 2, int(side * 4) + 2) for side in box[3:5])
-        xy = box.from_local(np.stack(np.meshgrid(ahead, left), axis=-1).reshape(-1, 2))
-        xy = xy[((xy >= 0) & (xy <= (self.width, self.depth))).all(axis=1)]
-        return self._plan_cells(xy[:, 0], xy[:, 1])
-
-    def _plan_cells(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (x / PLAN_CELL).astype(int), (y / PLAN_CELL).astype(int)

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.formats.clouds.cloud import Chunk
 from engine.geometry.box import rotate
-from engine.synthetic.landscape import Landscape
+from engine.synthetic.land import Land
 from engine.synthetic.scanner import Strip
 
 SLANTS = (0.6, 0.9)  # 31° to 42° off the vertical, so whatever stands casts a long shadow
@@ -19,10 +19,10 @@ AMBIGUOUS_SHARE = 0.03
 AMBIGUITY = 12.0  # metres of elevation
 
 
-def radar_pass(land: Landscape, heading: float, density: float, rng: np.random.Generator) -> Chunk:
+def radar_pass(land: Land, heading: float, density: float, rng: np.random.Generator) -> Chunk:
     """Positions only: no returns, classes, colour or intensity."""
     strip = Strip(land, heading, density, rng, SLANTS)
-    echoes = strip.returns(second_share=0.0)
+    echoes = strip.returns(second_share=0.0).chunk
     count, slant = len(echoes.x), strip.slants.mean(axis=0)
     to_sensor = np.append(slant, 1) / np.linalg.norm([*slant, 1])
     along_track = np.append(rotate((1.0, 0.0), heading), 0)

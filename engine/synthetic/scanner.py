@@ -1,20 +1,48 @@
 """An airborne scanner. Its slanted pulses are traced, so what stands tall casts a shadow."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.formats.clouds.cloud import GROUND, Chunk
 from engine.geometry.box import rotate
-from engine.synthetic.landscape import Landscape
-from engine.synthetic.shapes import Foliage, Material, Shape
+from engine.synthetic.land import Land
+from engine.synthetic.shapes import Material, Shape
 
 GRASS = Material((0.42, 0.5, 0.28), 0.55, GROUND)
 ASPHALT = Material((0.33, 0.33, 0.35), 0.18, GROUND, echo=0.97)
+SURFACES = (GRASS, ASPHALT)
 SLANTS = (0.05, 0.33)  # metres sideways for each metre of height, at the two edges of the swath
 LINE_TO_PULSE_SPACING = 2.2
 RANGE_NOISE = 0.025
 SECOND_RETURN_SHARE = 0.45
+
+
+class Echoes(NamedTuple):
+    chunk: Chunk
+    shapes: np.ndarray  # the index of the shape that each came from; below 0 for the ground
+
+
+def recorded(
+    land: Land, xyz: np.ndarray, struck: np.ndarray, second: np.ndarray, rng: np.random.Generator
+) -> Echoes:
+    """The hits that come back. `struck` counts through the surfaces, and then the shapes."""
+    materials = [*SURFACES, *(shape.material for shape in land.shapes)]
+    table = np.array([(m.echo, m.reflectance, m.classification, *m.colour) for m in materials])
+    x, y, z = xyz
+    kept = rng.random(len(x)) < table[struck, 0]
+    kept &= (x > 0) & (x < land.width) & (y > 0) & (y < land.depth)
+    x, y, z, second, struck = x[kept], y[kept], z[kept], second[kept], struck[kept]
+    shade = rng.normal(1, 0.08, len(x)) * np.where(second, 0.6, 1)
+    attributes = {
+        "intensity": (table[struck, 1] * shade * 3000).astype(np.uint16),
+        "classification": table[struck, 2].astype(np.uint8),
+        "return_number": second.astype(np.uint8) + 1,
+    }
+    for column, name in enumerate(("red", "green", "blue"), start=3):
+        attributes[name] = ((table[struck, column] * shade).clip(0, 1) * 65535).astype(np.uint16)
+    return Echoes(Chunk(x, y, z, attributes), struck - len(SURFACES))
 
 
 class Strip:
@@ -22,7 +50,7 @@ class Strip:
 
     def __init__(
         self,
-        land: Landscape,
+        land: Land,
         heading: float,
         density: float,
         rng: np.random.Generator,
@@ -49,13 +77,12 @@ class Strip:
         self.slants = rotate(slants, heading)
 
         # For solids and for foliage: the height at which each pulse is stopped, and by what.
-        self.materials = [GRASS, ASPHALT]
         self.heights = np.zeros((2, lines, pulses), np.float32)
         self.struck = np.zeros((2, lines, pulses), np.int32)
-        for shape in land.shapes:
-            self._trace(shape)
+        for number, shape in enumerate(land.shapes, len(SURFACES)):
+            self._trace(shape, number)
 
-    def returns(self, second_share: float = SECOND_RETURN_SHARE) -> Chunk:
+    def returns(self, second_share: float = SECOND_RETURN_SHARE) -> Echoes:
         x, y = self.feet[..., 0], self.feet[..., 1]
         inside = (x > 0) & (x < self.land.width) & (y > 0) & (y < self.land.depth)
         leafy = self.heights[1] > self.heights[0]
@@ -69,25 +96,9 @@ class Strip:
         z = self.ground[line, pulse] + height + self.rng.normal(0, RANGE_NOISE, len(x))
         second = (layer == 0) & leafy[line, pulse]
 
-        table = np.array(
-            [(m.echo, m.reflectance, m.classification, *m.colour) for m in self.materials]
-        )
-        kept = self.rng.random(len(x)) < table[struck, 0]
-        kept &= (x > 0) & (x < self.land.width) & (y > 0) & (y < self.land.depth)
-        x, y, z, second, struck = x[kept], y[kept], z[kept], second[kept], struck[kept]
-        shade = self.rng.normal(1, 0.08, len(x)) * np.where(second, 0.6, 1)
-        attributes = {
-            "intensity": (table[struck, 1] * shade * 3000).astype(np.uint16),
-            "classification": table[struck, 2].astype(np.uint8),
-            "return_number": second.astype(np.uint8) + 1,
-        }
-        for column, name in enumerate(("red", "green", "blue"), start=3):
-            attributes[name] = ((table[struck, column] * shade).clip(0, 1) * 65535).astype(
-                np.uint16
-            )
-        return Chunk(x, y, z, attributes)
+        return recorded(self.land, np.array([x, y, z]), struck, second, self.rng)
 
-    def _trace(self, shape: Shape) -> None:
+    def _trace(self, shape: Shape, number: int) -> None:
         box = shape.box
         centre = (rotate(box[:2], -self.heading) - self.corner) / self.spacing
         line, pulse = np.clip(centre.astype(int), 0, np.subtract(self.ground.shape, 1))
@@ -105,8 +116,7 @@ class Strip:
         )
         slants = np.tile(rotate(self.slants[window[1]], -box.yaw).T, len(ground))
         entry = shape.entry(starts, np.vstack([slants, np.ones(ground.size)]), self.rng)
-        layer = int(isinstance(shape, Foliage))
+        layer = int(shape.depth > 0)
         nearer = entry.reshape(ground.shape) > self.heights[layer][window]
         self.heights[layer][window][nearer] = entry[nearer.ravel()]
-        self.struck[layer][window][nearer] = len(self.materials)
-        self.materials.append(shape.material)
+        self.struck[layer][window][nearer] = number

@@ -42,7 +42,7 @@ def simulate(
         for number, heading in enumerate(HEADINGS):
             rng = np.random.default_rng([seed, number + 1])
             flight = land, heading, density / len(HEADINGS), rng
-            chunk = radar_pass(*flight) if sar else Strip(*flight).returns()
+            chunk = radar_pass(*flight) if sar else Strip(*flight).returns().chunk
             yield replace(chunk, x=chunk.x + EAST, y=chunk.y + NORTH)
 
     identity = f"simulated {'SAR ' if sar else ''}{seed} {width} {depth} {density} {mix}"

@@ -1,5 +1,6 @@
 """The dark and the light colours, the style sheet and icons."""
 
+from functools import cache
 from importlib.resources import files
 from string import Template
 from typing import NamedTuple
@@ -58,10 +59,15 @@ def apply_theme(app: QApplication) -> None:
     app.setWindowIcon(QIcon("icons:app.svg"))
 
 
-def icon(name: str) -> QIcon:
+def icon(name: str, faint: bool = False) -> QIcon:
     """In the colour of the theme's text."""
+    return _icon(name, theme().disabled if faint else theme().text, theme().disabled)
+
+
+@cache
+def _icon(name: str, normal: str, disabled: str) -> QIcon:
     result = QIcon()
-    for mode, ink in ((QIcon.Mode.Normal, theme().text), (QIcon.Mode.Disabled, theme().disabled)):
+    for mode, ink in ((QIcon.Mode.Normal, normal), (QIcon.Mode.Disabled, disabled)):
         pixmap = QIcon(f"icons:{name}.svg").pixmap(ICON_PIXELS, ICON_PIXELS)
         with QPainter(pixmap) as painter:
             painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)

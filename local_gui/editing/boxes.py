@@ -28,7 +28,7 @@ def draw(space: Workspace, box: Box | None, class_id: int | None = None) -> None
             tile, box, class_id or space.current_class or labeler.add_class(FIRST_CLASS_NAME)
         )
 
-    if _is_in_sight(space, box):
+    if space.can_add_to(class_id or space.current_class) and _is_in_sight(space, box):
         space.commit("draw a box", work)
 
 
@@ -73,7 +73,10 @@ def nudge(space: Workspace, shift: np.ndarray) -> None:
 def set_class(space: Workspace, class_id: int) -> None:
     """Chooses the class for new boxes, and gives it to the selected ones."""
     space.choose_class(class_id)
-    _change_all(space, "change a class" if _labels(space) else "accept a proposal", kind=class_id)
+    if space.selection and space.can_add_to(class_id):
+        _change_all(
+            space, "change a class" if _labels(space) else "accept a proposal", kind=class_id
+        )
 
 
 def toggle_doubtful(space: Workspace) -> None:

@@ -1,22 +1,34 @@
-"""The classes: choose, add, rename, recolour, remove, and set a profile."""
+"""The classes: choose, add, rename, recolour, hide, lock, remove, and set a profile."""
+
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QColor
 from PySide6.QtWidgets import QColorDialog, QHeaderView, QInputDialog, QTreeWidget, QTreeWidgetItem
 
 from engine.project.records import ObjectClass
-from local_gui.common.theme import theme
+from local_gui.common.theme import icon, theme
 from local_gui.common.widgets import Panel, button, row, swatch
 from local_gui.dialogs.classes import ask_for_heir, ask_for_profile
 from local_gui.editing import classes as editing
 from local_gui.state.workspace import Workspace
+
+EYE, LOCK = 3, 4  # columns
+ICON_COLUMN = 24
+
+
+class Row(NamedTuple):
+    item: ObjectClass
+    boxes: int
+    hidden: bool
+    locked: bool
 
 
 class ClassPanel(Panel):
     def __init__(self, space: Workspace) -> None:
         super().__init__("Classes")
         self.space, self.list = space, QTreeWidget()
-        self.list.setHeaderLabels(["Name", "Key", "Boxes"])
+        self.list.setHeaderLabels(["Name", "Key", "Boxes", "", ""])
         self.list.setUniformRowHeights(True)
         self.list.setRootIsDecorated(False)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -24,14 +36,17 @@ class ClassPanel(Panel):
         self.list.header().setStretchLastSection(False)
         for column, widest in ((1, "Key"), (2, "999,999")):
             self.list.setColumnWidth(column, self.fontMetrics().horizontalAdvance(widest) + 14)
+        self.list.header().setMinimumSectionSize(ICON_COLUMN)
+        for column in (EYE, LOCK):
+            self.list.setColumnWidth(column, ICON_COLUMN)
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.list.itemClicked.connect(self._choose)
-        self.list.itemDoubleClicked.connect(self._rename)
+        self.list.itemDoubleClicked.connect(self._double_clicked)
 
         self.add, self.rename, self.recolour, self.remove = (
             QAction(title, self) for title in ("Add", "Rename", "Colour", "Remove")
         )
-        self.profile, self._rows = QAction("Profile…", self), list[tuple[ObjectClass, int]]()
+        self.profile, self._rows = QAction("Profile…", self), list[Row]()
         self.profile.setToolTip("The class's usual size, its heading and what it stands on")
         self.profile.triggered.connect(self._edit_profile)
         self.header.addWidget(link := button(self.profile, "link"))
@@ -51,12 +66,15 @@ class ClassPanel(Panel):
 
     def _refresh(self) -> None:
         classes, counts = self.space.classes, self.space.project.class_counts()
-        rows = [(item, counts.get(key, 0)) for key, item in classes.items()]
+        rows = [
+            Row(item, counts.get(key, 0), key in self.space.hidden, key in self.space.locked)
+            for key, item in classes.items()
+        ]
         while self.list.topLevelItemCount() > len(rows):
             self.list.takeTopLevelItem(len(rows))
-        for index, (item, count) in enumerate(rows):
-            if self._rows[index : index + 1] != [(item, count)]:
-                self._fill(index, item, count)
+        for index, own in enumerate(rows):
+            if self._rows[index : index + 1] != [own]:
+                self._fill(index, *own)
         self._rows = rows
         if classes:
             line = self.list.topLevelItem(list(classes).index(self._current))
@@ -65,9 +83,13 @@ class ClassPanel(Panel):
         for action in (self.rename, self.recolour, self.remove, self.profile):
             action.setEnabled(bool(classes))
 
-    def _fill(self, index: int, item: ObjectClass, count: int) -> None:
+    def _fill(self, index: int, item: ObjectClass, count: int, hidden: bool, locked: bool) -> None:
         line = self.list.topLevelItem(index) or QTreeWidgetItem(self.list)
         line.setIcon(0, swatch(item.colour))
+        line.setIcon(EYE, icon("hidden") if hidden else icon("shown", faint=True))
+        line.setIcon(LOCK, icon("locked") if locked else icon("unlocked", faint=True))
+        line.setToolTip(EYE, "Show its boxes" if hidden else "Hide its boxes")
+        line.setToolTip(LOCK, "Unlock its boxes" if locked else "Lock its boxes against changes")
         for column, content in enumerate(
             (item.name, str(index + 1) if index < 9 else "", f"{count:,}")
         ):
@@ -75,8 +97,13 @@ class ClassPanel(Panel):
             if column:
                 line.setForeground(column, QColor(theme().muted))
 
-    def _choose(self, line: QTreeWidgetItem) -> None:
-        self.space.choose_class(list(self.space.classes)[self.list.indexOfTopLevelItem(line)])
+    def _choose(self, line: QTreeWidgetItem, column: int) -> None:
+        act = {EYE: self.space.toggle_hidden, LOCK: self.space.toggle_locked}
+        class_id = list(self.space.classes)[self.list.indexOfTopLevelItem(line)]
+        act.get(column, self.space.choose_class)(class_id)
+
+    def _double_clicked(self, line: QTreeWidgetItem, column: int) -> None:
+        self._choose(line, column) if column in (EYE, LOCK) else self._rename()
 
     def _add(self) -> None:
         name, confirmed = QInputDialog.getText(self, "Add a class", "Name:")

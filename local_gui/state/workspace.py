@@ -7,9 +7,10 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine.errors import Displaced, LabelerError, describe
-from engine.geometry.box import Box, as_array
-from engine.geometry.profile import Profile
+from engine.fitting.box_fitter import BoxFitter
+from engine.geometry.box import Box
 from engine.labeler import Labeler
+from engine.project.fitters import fitter_for
 from engine.project.history import Gesture, Step
 from engine.project.records import (
     CheckTile,
@@ -23,7 +24,6 @@ from engine.project.records import (
 from engine.project.round_records import Round
 from engine.selection.queue import queue
 from engine.selection.tile_contents import TileContents
-from engine.survey.box_fitter import BoxFitter
 from local_gui.state.preferences import CONFIDENCE
 
 Item = Label | Proposal
@@ -54,6 +54,9 @@ class Workspace(QObject):
         self.contents: TileContents | None = None
         self.selection: list[Item] = []
         self.preview: Box | None = None  # stands in for the selected box while it is dragged
+        self.candidates: list[Box] = []  # what the last click could have meant
+        self.hidden: set[int] = set()  # classes
+        self.locked: set[int] = set()  # classes that are shown, but can't be picked or changed
         self.confidence = CONFIDENCE.get()
         self.ceiling = math.inf  # points higher above the ground are hidden
         self._version, self._revision = 0, object()
@@ -81,21 +84,37 @@ class Workspace(QObject):
 
     @property
     def proposals(self) -> list[Proposal]:
-        """Those that are shown."""
+        """Those that are shown, and can be answered."""
         offered = self.contents.proposals if self.contents else []
-        return [proposal for proposal in offered if proposal.score >= self.confidence]
+        return [k for k in offered if k.score >= self.confidence and self._is_open(k)]
 
     @property
     def items(self) -> list[Item]:
-        return [*self.proposals, *self.contents.labels] if self.contents else []
+        """The boxes that can be picked."""
+        return (
+            [*self.proposals, *filter(self._is_open, self.contents.labels)] if self.contents else []
+        )
+
+    @property
+    def locked_labels(self) -> list[Label]:
+        shown = self.locked - self.hidden
+        return [k for k in self.contents.labels if k.class_id in shown] if self.contents else []
+
+    @property
+    def candidate_number(self) -> int | None:
+        """Which of several candidates the selected box is, until it is changed in another way."""
+        item = self.selected
+        if item and len(self.candidates) > 1 and item.box in self.candidates:
+            return self.candidates.index(item.box)
+        return None
 
     def fitter(self, changing: Item | None = None) -> BoxFitter:
         """For a new box of the current class, or for the one that is `changing`."""
-        assert self.contents
-        class_id = changing.class_id if changing else self.current_class
-        profile = self.project.profiles().get(class_id or 0, Profile())
-        taken = as_array(k.box for k in self.contents.labels if k != changing)
-        return BoxFitter(self.contents.scene, profile, taken, self.ceiling)
+        contents, class_id = self.contents, changing.class_id if changing else self.current_class
+        assert contents
+        taken = [(k.box, k.class_id) for k in contents.labels if k != changing]
+        fitter = fitter_for(self.project, contents.scene.id, class_id, taken, contents.proposals)
+        return fitter._replace(ceiling=self.ceiling)
 
     def reload(self) -> None:
         """Reads everything again after a job or another process has written. The tile stays."""
@@ -135,7 +154,7 @@ class Workspace(QObject):
         self.boxes_changed.emit()
 
     def select(self, items: Iterable[Item | None]) -> None:
-        self.selection = [item for item in dict.fromkeys(items) if item]
+        self.selection = [item for item in dict.fromkeys(items) if item and self._is_open(item)]
         self.boxes_changed.emit()
 
     def show_preview(self, box: Box | None) -> None:
@@ -145,6 +164,23 @@ class Workspace(QObject):
     def choose_class(self, class_id: int) -> None:
         self.current_class = class_id
         self.classes_changed.emit()
+
+    def toggle_hidden(self, class_id: int) -> None:
+        self.hidden ^= {class_id}
+        self._classes_toggled()
+
+    def toggle_locked(self, class_id: int) -> None:
+        self.locked ^= {class_id}
+        self._classes_toggled()
+
+    def can_add_to(self, class_id: int | None) -> bool:
+        """A hidden class is shown again, or its new box would seem to vanish."""
+        if class_id in self.locked:
+            self.message.emit(f"The class {self.classes[class_id].name} is locked.")
+            return False
+        if class_id in self.hidden:
+            self.toggle_hidden(class_id)
+        return True
 
     def set_confidence(self, confidence: float) -> None:
         self.confidence = confidence
@@ -190,6 +226,13 @@ class Workspace(QObject):
             self.reload() if step.import_id else self._show(step, tile)
             rest = "" if step.is_whole else ", except for what was changed elsewhere meanwhile"
             self.message.emit(f"{verb}: {step.title}{rest}.")
+
+    def _is_open(self, item: Item) -> bool:
+        return item.class_id not in self.hidden and item.class_id not in self.locked
+
+    def _classes_toggled(self) -> None:
+        self.classes_changed.emit()
+        self._keep_selection()
 
     def _attempt(self, work: Callable[[], object]) -> bool:
         try:
@@ -252,6 +295,8 @@ class Workspace(QObject):
 
     def _read_classes(self) -> None:
         self.classes = self.project.classes()
+        self.hidden &= self.classes.keys()
+        self.locked &= self.classes.keys()
         if self.current_class not in self.classes:
             self.current_class = next(iter(self.classes), None)
         self.classes_changed.emit()

@@ -7,12 +7,12 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from engine.geometry.box import Box
-from engine.geometry.profile import Support
 from engine.geometry.reshaping import pull_sides
 from local_gui.drawing import overlay
 from local_gui.drawing.camera import Camera
 from local_gui.drawing.handles import Grip, Handle, item_at
-from local_gui.editing import boxes
+from local_gui.drawing.picking import seen_at
+from local_gui.editing import boxes, clicks
 from local_gui.state.workspace import Item, Workspace
 
 MIN_DRAWN_PIXELS = 6
@@ -102,14 +102,9 @@ class Draw(Drag):
         boxes.draw(self.space, fitted or self.fitter.along(back, front))
 
     def click(self) -> None:
-        # A second click on an object must not box it twice.
-        spot = self._spot(self.start)
-        taken = [item for item in self.space.items if item.box.covers(spot[:2])]
-        if self.fitter.profile.stands_on is Support.STRUCTURE:  # which may have a box too
-            taken = [item for item in taken if item.class_id == self.space.current_class]
-        if taken:
-            return self.space.select([item_at(self.start, taken, self.camera)])
-        boxes.draw(self.space, self.fitter.at(spot))
+        assert self.space.contents
+        seen = seen_at(self.start, self.camera, self.space.contents, self.space.ceiling)
+        clicks.box_object(self.space, self._spot(self.start)[:2] if seen is None else seen)
 
     def paint(self, painter: QPainter) -> None:
         chosen = self.space.classes.get(self.space.current_class or 0)
@@ -158,3 +153,10 @@ class Reshape(Drag):
         self.space.show_preview(None)
         if self.item and box:
             boxes.reshape(self.space, self.item, box, self.TITLES[self.handle.grip])
+
+
+class ReshapeOrDraw(Reshape):
+    """While drawing, a drag moves the selected box, but a click in it boxes what stands there."""
+
+    def click(self) -> None:
+        Draw(self.space, self.camera, self.start, fits=True).click()

@@ -17,15 +17,18 @@ from engine.uncertainty.detections import Detections
 from local_gui.drawing import overlay
 from local_gui.drawing.camera import TOP
 from local_gui.drawing.colours import Colouring, is_available
+from local_gui.drawing.handles import Grip
 from local_gui.drawing.legend import paint_legend
 from local_gui.drawing.overlay import Drawn
 from local_gui.drawing.terrain import TerrainLines
+from local_gui.editing import clicks
 from local_gui.state.workspace import Item, Workspace
-from local_gui.tools.drags import Drag, Draw, Orbit, Pan, SelectMore
+from local_gui.tools.drags import Drag, Draw, Orbit, Pan, Reshape, ReshapeOrDraw, SelectMore
 from local_gui.views.box_view import BoxView, pixel_of
 from local_gui.views.point_picture import PointPicture
 
 SELECTED_IN_CROWD = "#00ffff"
+LOCKED_OPACITY = 0.8
 TILT = math.radians(40)
 FRAMED_MARGIN = 5.0
 POINT_SCALES = (0.3, 4.0)
@@ -39,7 +42,7 @@ class TileView(BoxView):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
         self.drawing, self.fitting, self.shows_spread = False, True, False
-        self.shows_terrain = False
+        self.shows_terrain, self._turned = False, 0
         self._terrain: TerrainLines | None = None  # of this tile, once it has been shown
         self.hidden_passes: set[int] = set()
         self.spotlit: Detections | None = None  # the passes' boxes of the object being inspected
@@ -115,7 +118,7 @@ class TileView(BoxView):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         assert self.space.contents
-        image, passes = self.picture.image(self.devicePixelRatioF()), self.space.contents.passes
+        image, passes = self.picture.image(self.devicePixelRatioF()), self._shown_passes()
         with QPainter(self) as painter:
             painter.drawImage(0, 0, image)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -138,6 +141,15 @@ class TileView(BoxView):
         self.frame_tile() if self._framed else self._redraw()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
+        if (
+            event.modifiers() & Qt.KeyboardModifier.ControlModifier
+            and self.space.candidate_number is not None
+        ):
+            # A touchpad sends many small turns for one notch of a wheel.
+            self._turned += event.angleDelta().y()
+            notches = int(self._turned / 120)
+            self._turned -= 120 * notches
+            return clicks.step(self.space, -notches)
         self.camera.zoom(pixel_of(event), 1.2 ** (event.angleDelta().y() / 120))
         self.camera_moved()
 
@@ -159,7 +171,11 @@ class TileView(BoxView):
         if keys & Qt.KeyboardModifier.ShiftModifier:
             return SelectMore(*start)
         reshape = super().start_drag(event, pixel)
-        return reshape or (Draw(*start, self.fitting) if self.drawing else Orbit(*start))
+        if not self.drawing:
+            return reshape or Orbit(*start)
+        if isinstance(reshape, Reshape) and reshape.item and reshape.handle.grip is Grip.BODY:
+            return ReshapeOrDraw(self.space, self.camera, reshape.item, reshape.handle)
+        return reshape or Draw(*start, self.fitting)
 
     def is_on(self, box: Box, pixel: np.ndarray) -> bool:
         """While drawing, a box seen at a slant must not shield the object behind it."""
@@ -179,12 +195,24 @@ class TileView(BoxView):
     def _all_passes(self) -> set[int]:
         return set(range(self.space.latest.sampling.passes if self.space.latest else 0))
 
+    def _shown_passes(self) -> Detections:
+        contents, left_out = self.space.contents, self.space.hidden | self.space.locked
+        assert contents
+        if not (left_out and contents.round):
+            return contents.passes
+        class_ids = np.array(contents.round.class_ids)[contents.passes.classes]
+        return contents.passes[~np.isin(class_ids, list(left_out))]
+
     def _paint_boxes(self, painter: QPainter) -> None:
         space, items, drawn = self.space, self.space.items, []
+        if locked := space.locked_labels:
+            painter.setOpacity(LOCKED_OPACITY)
+            self._paint_crowd(painter, locked)
+            painter.setOpacity(1)
         shown = overlay.in_view(self.camera, as_array(item.box for item in items))
         items = list(compress(items, shown))
         if len(items) > overlay.CROWD:
-            self._paint_crowd(painter, items)
+            self._paint_crowd(painter, items, space.selection)
             items = []
         chosen = space.selection if len(space.selection) <= overlay.CROWD else []
         in_front = set(chosen)
@@ -202,11 +230,13 @@ class TileView(BoxView):
         if space.selected:
             overlay.paint_handles(painter, self.camera, drawn[-1].box)
 
-    def _paint_crowd(self, painter: QPainter, items: Sequence[Item]) -> None:
+    def _paint_crowd(
+        self, painter: QPainter, items: Sequence[Item], selected: Sequence[Item] = ()
+    ) -> None:
         groups = defaultdict[tuple[str, Qt.PenStyle], list[Box]](list)
         for item in items:
             groups[self.space.classes[item.class_id].colour, _line(item)].append(item.box)
-        for item in self.space.selection:
+        for item in selected:
             groups[SELECTED_IN_CROWD, Qt.PenStyle.SolidLine].append(item.box)
         for (colour, style), boxes in groups.items():
             overlay.paint_crowd(painter, self.camera, as_array(boxes), QColor(colour), style)

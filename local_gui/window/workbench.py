@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from engine.fitting.warm_up import warm_up
 from engine.project.records import ClassIds, Label, Proposal, TileState
 from local_gui.common.actions import Actions
 from local_gui.common.widgets import NumberField, button, text
@@ -85,11 +86,12 @@ class Workbench(QWidget):
 
         for field in self.findChildren(NumberField):
             field.left.connect(self.view.setFocus)
-        changes = space.boxes_changed, space.queue_changed, self.view.changed
+        changes = space.boxes_changed, space.classes_changed, space.queue_changed, self.view.changed
         for signal in (*changes, model.jobs.started, model.jobs.ended):
             signal.connect(self._refresh)
         space.points_changed.connect(self._show_tile_page)
         self.setFocusProxy(self.view)
+        warm_up(space.contents.scene if space.contents else None)
         self._refresh()
 
     def release(self) -> None:
@@ -113,6 +115,8 @@ class Workbench(QWidget):
         scene = self.space.project.scenes()[label.scene]
         place = label.scene, scene.nearest_cell(np.array(label.box))
         self.space.open_tile(next(t.id for t in self.space.tiles.values() if t.place == place))
+        if label.class_id in self.space.hidden:
+            self.space.toggle_hidden(label.class_id)
         self.space.select([label])
         self.view.fly_to(label.box)
 
@@ -187,6 +191,11 @@ class Workbench(QWidget):
     def _advice(self) -> str:
         if isinstance(self.space.selected, Proposal):
             return "{accept} accepts, {reject} rejects, 1–9 accept as that class. Drag to correct."
+        if (number := self.space.candidate_number) is not None:
+            count = len(self.space.candidates)
+            return (
+                f"Object {number + 1} of {count} at that click. {{next_candidate}} takes the next."
+            )
         if self.view.drawing and self.view.fitting:
             return "Click an object to box it, or drag from its back to its front. {escape} stops."
         if self.view.drawing:

@@ -12,7 +12,7 @@ from engine.project.records import Label, Proposal, TileState
 from engine.settings import THOROUGH_SECONDS
 from local_gui.common.actions import Action
 from local_gui.drawing.colours import Colouring, is_available
-from local_gui.editing import boxes, tiles
+from local_gui.editing import boxes, clicks, tiles
 from local_gui.jobs.model_jobs import ModelJobs
 from local_gui.panels.queue_panel import QueuePanel
 from local_gui.state.job_runner import JobKind
@@ -107,6 +107,11 @@ def _box_actions(bench: Bench) -> list[Action]:
                checked=lambda: view.drawing, button="Draw", has_icon=True),
         Action("fit", "Box", "Fit Drags to the Points", partial(view.toggle, "fitting"), ("G",),
                checked=lambda: view.fitting, button="Auto-fit", has_icon=True),
+        Action("next_candidate", "Box", "Next Object at the Click", partial(clicks.step, space, 1),
+               ("V",), lambda: space.candidate_number is not None),
+        Action("previous_candidate", "", "Previous Object at the Click",
+               partial(clicks.step, space, -1), ("Shift+V",),
+               lambda: space.candidate_number is not None),
         Action("duplicate", "Box", "Duplicate Along the Row", partial(boxes.duplicate, space),
                ("Ctrl+D",), one, starts_group=True),
         turn("refit", "Refit to the Points", "W", 0, refit=True),
@@ -148,6 +153,12 @@ def _view_actions(bench: Bench) -> list[Action]:
                checked=lambda: space.ceiling < math.inf, has_icon=True),
         Action("lower", "View", "Slice Lower", partial(view.move_ceiling, 0.8), ("[",)),
         Action("higher", "View", "Slice Higher", partial(view.move_ceiling, 1.25), ("]",)),
+        Action("hide_class", "View", "Hide the Class",
+               lambda: space.toggle_hidden(space.current_class or 0), ("Shift+H",),
+               lambda: space.classes, lambda: space.current_class in space.hidden),
+        Action("lock_class", "View", "Lock the Class",
+               lambda: space.toggle_locked(space.current_class or 0), ("Shift+L",),
+               lambda: space.classes, lambda: space.current_class in space.locked),
         *map(colouring, Colouring),
         Action("larger", "View", "Larger Points", partial(view.scale_points, 1.25), ("+", "="),
                starts_group=True),

@@ -101,9 +101,9 @@ class Analyst:
         QTest.mouseMove(view, end)
         QTest.mouseRelease(view, button, keys, end)
 
-    def scroll(self, place, notches):
+    def scroll(self, place, notches, keys=NO_KEY):
         at, turn = QPointF(self.pixel(place)), QPoint(0, 120 * notches)
-        still = Qt.MouseButton.NoButton, NO_KEY, Qt.ScrollPhase.NoScrollPhase, False
+        still = Qt.MouseButton.NoButton, keys, Qt.ScrollPhase.NoScrollPhase, False
         QApplication.sendEvent(self.view, QWheelEvent(at, at, QPoint(), turn, *still))
 
     def draw(self, box):

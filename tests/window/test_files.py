@@ -137,7 +137,7 @@ def test_an_unexpected_error_is_shown_and_logged_and_the_app_goes_on(
 ):
     analyst.draw(CAR)
     with monkeypatch.context() as patch:
-        patch.setattr("engine.survey.box_fitter.fit_box", lambda *_: 1 / 0)
+        patch.setattr("engine.fitting.box_fitter.settled", lambda *_: 1 / 0)
         analyst.press("W")
     assert "ZeroDivisionError" in analyst.message()
     assert (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from engine.project.records import ObjectClass
 from engine.project.tables.schema import SAMPLE_RANK
 from engine.survey.scene import Scene
 
-SAMPLE = 500
+SAMPLE, SMALL_SAMPLE = 500, 40
 GROUND_SAMPLE = 9  # each needs its tile's terrain
 
 
@@ -33,6 +34,11 @@ class ProfileTable:
     def counts(self) -> dict[int, int]:
         return dict(self._db.rows("SELECT id, labels FROM profiles"))
 
+    def sample(self, class_id: int) -> list[tuple[Scene, Box]]:
+        """A few of the class's boxes, fairly chosen."""
+        scenes = self._scenes()
+        return [(scenes[scene], Box(*box)) for scene, *box in self._sample(class_id, SMALL_SAMPLE)]
+
     def refresh(self, kind: ObjectClass, added: int) -> None:
         """After the class or its labels have changed. It has `added` labels more than before."""
         profile = self._suggested(kind)
@@ -45,12 +51,7 @@ class ProfileTable:
         )
 
     def _suggested(self, kind: ObjectClass) -> Profile:
-        rows = self._db.rows(
-            f"SELECT scene, {', '.join(Box._fields)} FROM labels"
-            f" WHERE class_id = ? AND doubtful = 0 ORDER BY {SAMPLE_RANK} DESC LIMIT {SAMPLE}",
-            kind.id,
-        )
-        if not rows:
+        if not (rows := self._sample(kind.id or 0, SAMPLE)):
             return Profile()
         clearance = 0.0
         with suppress(LabelerError):  # damaged terrain must not stand in the way of an edit
@@ -58,3 +59,10 @@ class ProfileTable:
             few = [(scenes[scene], Box(*box)) for scene, *box in rows[:GROUND_SAMPLE]]
             clearance = float(np.median([scene.clearance(box) for scene, box in few]))
         return profile_of(np.array(rows)[:, 1:], clearance)
+
+    def _sample(self, class_id: int, most: int) -> list[Any]:
+        return self._db.rows(
+            f"SELECT scene, {', '.join(Box._fields)} FROM labels"
+            f" WHERE class_id = ? AND doubtful = 0 ORDER BY {SAMPLE_RANK} DESC LIMIT {most}",
+            class_id,
+        )

@@ -1,0 +1,1 @@
+"""Scripts that make the weights in resources/. Run them as modules, from the project's folder."""
