@@ -31,8 +31,8 @@ def run(scratch: Path) -> None:
                 rng, east = np.random.default_rng(seed), 4 * unseen.SIDE * seed
                 scan = from_the_air(unseen.Site(kind, rng), density, rng)
                 import_clouds(project, [scan.cloud(str(seed), east)], scene_name="site")
-                records = scan.records({"unseen": kind})
-                truth += [k.box._replace(x=k.box.x + east) for k in records if not k.doubtful]
+                records = scan.records({"unseen": kind}, east=east)
+                truth += [k.box for k in records if not k.doubtful]
         _measure(f"simulated {kind}", scratch / kind, truth)
     for name in ("suburb", "trees", "vehicles"):
         data = real_data(name)

@@ -185,7 +185,7 @@ def _normalised_labels(scratch: Path, data: Path) -> Path:
 
 def _scores(project: Path, clouds: Path, data: Path) -> dict[str, float]:
     command("detect", project, clouds, "-o", found := clouds.parent / "found.csv", "--force")
-    return judged(data, found)
+    return judged(data, found)["vehicle"]
 
 
 def _add_top_error(errors: dict[str, list[float]], name: str, scene: Scene, box: Box) -> None:

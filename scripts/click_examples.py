@@ -9,7 +9,7 @@ from numba import njit
 
 from engine.fitting import code
 from engine.fitting.view import LOW_LAYER, MOST_POINTS, Picture, Prior, View, picture
-from engine.geometry.box import Box, as_array, rotate
+from engine.geometry.box import Box, as_array, covering, rotate
 from engine.geometry.fitting import CANOPY_HEIGHT
 from engine.synthetic.districts import LIGHT, District
 from engine.synthetic.sampling import from_the_air, from_the_street
@@ -124,8 +124,7 @@ class Clicks:
         )
         view = View(spot[0], spot[1], side, angle, mirror)
 
-        local = rotate(spot - boxes[:, :2], -boxes[:, 6])
-        under = (np.abs(local) < boxes[:, 3:5] / 2).all(axis=1)
+        under = covering(boxes, spot)
         under[meant] = True
         if not meant and under.any():
             return self.example()
@@ -134,7 +133,7 @@ class Clicks:
             for k in np.flatnonzero(under).tolist()
             if k not in meant and ground.names[k] != "scrub"
         ]
-        near = np.hypot(*local.T) < side
+        near = np.hypot(*(boxes[:, :2] - spot).T) < side
         taken = near & ~under & (rng.random(len(boxes)) < rng.choice((0, 0, 0.3, 0.9)))
         taken &= np.array(ground.names) == ground.names[index] if taken.any() else True
 

@@ -39,6 +39,8 @@ SETTINGS = Settings(sampling=Sampling("augmentation"))  # which trains with no d
 
 
 class Recipe(NamedTuple):
+    """A starter has one class, from which each of the analyst's can begin."""
+
     classes: dict[str, str]  # from the simulator's name of an object
     districts: dict[str, int]  # how many of each theme; "street" is seen from the ground
     side: float
@@ -49,7 +51,7 @@ class Recipe(NamedTuple):
 
 RECIPES = {
     "objects": Recipe(
-        {name: name for name in (*KINDS, "machine", "cabinet")},
+        dict.fromkeys((*KINDS, "machine"), "object"),
         {"town": 24, "street": 70, "terraces": 24, "suburb": 16, "works": 20, "harbour": 6},
         128,
         (3, 35),
@@ -85,7 +87,11 @@ def surveys(recipe: Recipe, first_seed: int) -> Iterator[tuple[Cloud, list[BoxRe
         density = math.exp(rng.uniform(*np.log(recipe.densities)))
         if theme == "town":
             survey = simulate(seed, side, side, density, TOWN)
-            yield replace(survey.cloud, name=scene), [replace(k, scene=scene) for k in survey.boxes]
+            boxes = [
+                replace(k, class_name=recipe.classes[k.class_name], scene=scene)
+                for k in survey.boxes
+            ]
+            yield replace(survey.cloud, name=scene), boxes
             continue
         if theme == "street":
             scan = from_the_street(
@@ -94,6 +100,10 @@ def surveys(recipe: Recipe, first_seed: int) -> Iterator[tuple[Cloud, list[BoxRe
             )
         else:
             scan = from_the_air(District(theme, side, rng), density, rng)
+        # With heights counted from the roof, such things look as if they stood on the ground.
+        scan = scan._replace(
+            clear=scan.clear & np.array([not k.raised for k in scan.objects], bool)
+        )
         yield scan.cloud(scene), scan.records(recipe.classes, scene)
 
 

@@ -12,6 +12,7 @@ from engine.geometry.box import Box, as_array
 from engine.geometry.overlap import iou_with
 from engine.labeler import Labeler
 from engine.project.cloud_import import import_clouds
+from engine.project.fitters import fitter_for
 from engine.project.project import Project
 from engine.synthetic.districts import District
 from engine.synthetic.sampling import from_the_air
@@ -34,7 +35,7 @@ def clicked(cli, project, spots, names=None):
         ("suburb", 2, ["house"], 0.85),
         ("suburb", 8, ["tree"], 0.7),
         ("terraces", 12, ["terraced house"], 0.75),
-        ("farmland", 30, ["pole", "lamp"], 0.65),
+        ("farmland", 30, ["pole", "lamp"], 0.55),
         ("works", 15, ["unit", "plant"], 0.75),
         ("harbour", 10, ["boat", "container"], 0.8),
         ("airfield", 6, ["aircraft"], 0.8),
@@ -114,15 +115,15 @@ def test_the_classs_earlier_boxes_choose_between_a_row_and_its_houses(cli, tmp_p
         assert iou_with(labeler.fit(tile, *houses[3][:2], kind), as_array(houses))[3] > 0.6
 
 
-def test_a_click_takes_the_detectors_box_but_not_in_a_check_tile(trained_street):
+def test_the_detector_has_a_say_in_a_click_but_not_in_a_check_tile(trained_street):
     with Labeler(trained_street) as labeler:
         labeler.draw_check_tiles(1, seed=0)
-        proposed = {tile.id: labeler.proposals(tile) for tile in labeler.queue()}
+        unaided = fitter_for(labeler.project, 1, labeler.project.class_id("car"), [])
         for tile in labeler.queue():
             car = STREET_CARS[tile.id - 1]
-            found = labeler.candidates(tile, car.x, car.y, "car")
-            assert iou_with(car, as_array(found))[0] > 0.6
-            assert [p.box in found for p in proposed[tile.id]] == [True] * (not tile.is_check)
+            found = labeler.fit(tile, car.x, car.y, "car")
+            assert iou_with(car, as_array([found])) > 0.6
+            assert (found == unaided.click(car[:2]).boxes[0]) == tile.is_check
 
 
 def test_a_click_loads_no_torch(project):

@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from engine.detector.coder import STRIDE, anchor_positions
 from engine.detector.examples import UNSURE, Examples
 from engine.detector.pasting import cut_out, paste, vary
-from engine.detector.reading import point_columns, read_points
+from engine.detector.reading import box_as_read, point_columns, read_points
 from engine.detector.size_groups import form_of
 from engine.detector.spec import Spec, Symmetry
 from engine.geometry.box import reach
@@ -45,7 +45,10 @@ class Crop(NamedTuple):
 
 
 class CropSampler:
-    def __init__(self, examples: Examples, spec: Spec, rng: np.random.Generator) -> None:
+    def __init__(
+        self, examples: Examples, spec: Spec, rng: np.random.Generator, samplers: int = 1
+    ) -> None:
+        """So many `samplers` share the memory for points."""
         self.examples, self.spec, self.rng = examples, spec, rng
         self.side = CROP_CELLS * spec.cell
         self.done = list(examples.done)
@@ -70,7 +73,10 @@ class CropSampler:
         self.unturned = np.array([s == Symmetry.UNTURNED for s in symmetries] + [False])
         steps = anchor_positions(np.arange(CROP_CELLS // STRIDE), spec) - self.side / 2
         self.anchor_offsets = np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=-1)
-        self.heights = lru_cache(max(16, int(CACHED_POINTS / sizes.mean())))(self._read_heights)
+        self.heights = lru_cache(max(16, int(CACHED_POINTS / samplers / sizes.mean())))(
+            self._read_heights
+        )
+        self.box = lru_cache(20_000)(lambda index: box_as_read(examples, index, spec))
         self.cutouts = lru_cache(2000)(lambda index: cut_out(examples, index, spec))
 
     def sample(self) -> Crop:
@@ -85,7 +91,10 @@ class CropSampler:
         near = self.box_tree.query_ball_point(
             [*centre, scene.id * 2 * self.box_radius], self.box_radius
         )
-        boxes, classes = self.examples.boxes[near], self.examples.classes[near]
+        boxes, classes = (
+            np.reshape([self.box(index) for index in near], (-1, 7)),
+            self.examples.classes[near],
+        )
         boxes[:, :2] = (boxes[:, :2] - centre) @ matrix.T + self.side / 2
         boxes[:, 2:6] *= (stretch, scale, scale, stretch)
         boxes[:, 6] = boxes[:, 6] * mirror + angle
@@ -102,7 +111,7 @@ class CropSampler:
         kind = self.examples.classes[index]
         if self.unturned[kind] or self.examples.profiles[kind].stands_on is not Support.GROUND:
             return crop
-        cutout, box = vary(self.cutouts(index), self.examples.boxes[index], self.rng)
+        cutout, box = vary(self.cutouts(index), self.box(index), self.rng)
         box[:2], box[6] = self.rng.uniform(0.2, 0.8, 2) * self.side, self.rng.uniform(0, math.tau)
         gaps = np.hypot(*(crop.boxes[:, :2] - box[:2]).T) - reach(crop.boxes) - reach(box)
         i, j = (box[:2] / (STRIDE * self.spec.cell)).astype(int)

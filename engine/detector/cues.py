@@ -10,7 +10,7 @@ from engine.geometry.box import Box, reach
 from engine.survey.appearance import Cue
 from engine.survey.scene import Area
 
-BOXES_TRIED = 16
+BOXES_TRIED = 16  # of a class; fewer where the group has many
 SURROUNDINGS = 12.0
 POINTS_PER_BOX = 150
 FEWEST_POINTS = 60
@@ -39,7 +39,7 @@ def _samples(examples: Examples, index: int) -> tuple[np.ndarray, np.ndarray]:
     """The cues of points in the class's boxes, and of others as high that are near them."""
     rows = np.flatnonzero(examples.classes == index)
     own, others = list[np.ndarray](), list[np.ndarray]()
-    for row in rows[:: len(rows) // BOXES_TRIED + 1]:
+    for row in rows[:: len(rows) // max(BOXES_TRIED - len(examples.profiles) // 2, 3) + 1]:
         box, key = Box(*examples.boxes[row]), examples.box_scenes[row]
         area = Area.around(box.x, box.y, radius := float(reach(np.array(box))) + SURROUNDINGS)
         points = examples.scenes[key].heights_from(

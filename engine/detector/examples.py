@@ -27,9 +27,6 @@ class Examples:
         """The usual distance between the points around the labels."""
         return float(np.median([patch.spacing() for patch in self._patches()]))
 
-    def of_class(self, index: int) -> np.ndarray:
-        return self.boxes[self.classes == index]
-
     def _patches(self) -> Iterator[Patch]:
         chosen = np.flatnonzero(self.classes != UNSURE)
         for index in chosen[:: len(chosen) // 16 + 1]:

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from engine.detector.examples import Examples
-from engine.detector.reading import read_points
+from engine.detector.reading import box_as_read, read_points
 from engine.detector.spec import Spec
 from engine.geometry.box import Box, reach
 from engine.survey.scene import Area
@@ -18,7 +18,7 @@ GROUND_SHARE = 0.2  # of the height: lower points are the ground, and don't tilt
 
 def cut_out(examples: Examples, index: int, spec: Spec) -> np.ndarray:
     """The object's points as the network reads them, but ahead of and to the left of its centre."""
-    box = Box(*examples.boxes[index])
+    box = Box(*box_as_read(examples, index, spec))
     border = SURROUND * min(box.dx, box.dy)
     grown = box._replace(x=0, y=0, dx=box.dx + 2 * border, dy=box.dy + 2 * border)
     area = Area.around(box.x, box.y, float(reach(np.array(grown))))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from engine.detector.examples import Examples
 from engine.detector.spec import Spec
 from engine.survey.scene import Area, Scene
 
@@ -53,13 +54,14 @@ def read_points(scene: Scene, origin: np.ndarray, area: Area, spec: Spec) -> Rea
     return Reading(np.column_stack([points, np.minimum(levels / LOWEST_ROOF, 1)]), roofs)
 
 
-def roof_under(scene: Scene, boxes: np.ndarray, spec: Spec) -> np.ndarray:
-    """The level that each box's heights count from."""
-    levels = np.zeros(len(boxes))
-    for index, box in enumerate(boxes):
-        if roofs := read_points(scene, box[:2], Area.around(box[0], box[1], 0), spec).roofs:
-            levels[index] = roofs.at(np.zeros((1, 2)))[0]
-    return levels
+def box_as_read(examples: Examples, index: int, spec: Spec) -> np.ndarray:
+    """That box, with its z counted as the points' heights are."""
+    box, scene = examples.boxes[index].copy(), examples.scenes[examples.box_scenes[index]]
+    if spec.roof_span and (
+        roofs := read_points(scene, box[:2], Area.around(box[0], box[1], 0), spec).roofs
+    ):
+        box[2] -= roofs.at(np.zeros((1, 2)))[0]
+    return box
 
 
 def _roofs_of(points: np.ndarray, corner: np.ndarray, shape: list[int], pitch: float) -> Roofs:

@@ -12,7 +12,7 @@ import numpy as np
 
 from engine.detector.cues import helpful_cues
 from engine.detector.examples import UNSURE, Examples
-from engine.detector.reading import roof_under
+from engine.detector.reading import box_as_read
 from engine.detector.spec import Anchor, Spec, Symmetry, footprint_likeness
 from engine.geometry.profile import CLEARANCE, Support, profile_of
 from engine.settings import Settings
@@ -24,6 +24,7 @@ FINEST_CELLS = (0.05, 0.25)  # in the densest surveys and in the sparsest
 # Wide, since classes are told apart best within one softmax: a car and a bus go together.
 LIKE_SIZE, LIKE_HEIGHT = 2.4, 2.7
 SHARED_ANCHOR_IOU = 0.15
+TOPS_TRIED = 200
 # Boxes this many times larger or smaller than usual for their class are learned apart.
 ODD_SIZE, FEWEST_ODD, ODD_EFFORT = 3.5, 3, 0.5
 SMALL_SHARE = 0.08  # any class has a few small boxes, of things cut by an edge or half hidden
@@ -44,7 +45,7 @@ class Band(NamedTuple):
 
 class SizeGroup(NamedTuple):
     spec: Spec
-    examples: Examples  # with the group's own classes, and heights as its network reads them
+    examples: Examples  # with the group's own classes
     effort: float  # its share of the training, against 1 for a whole class
 
 
@@ -88,10 +89,10 @@ def size_group(
         helpful_cues(own, form_of(anchors[0]) == "crowns"),
         roof_span=round(max(SPAN_IN_LENGTHS * max(lengths), SMALLEST_SPAN), 1) if lengths else 0.0,
     )
-    for key in np.unique(own.box_scenes).tolist() if lengths else ():
-        here = own.box_scenes == key
-        own.boxes[here, 2] -= roof_under(own.scenes[key], own.boxes[here], spec)
-    tops = [np.quantile(b[:, 2] + b[:, 5] / 2, 0.95) for b in map(own.of_class, range(len(bands)))]
+    tops = []
+    for rows in (np.flatnonzero(own.classes == number) for number in range(len(bands))):
+        boxes = np.array([box_as_read(own, k, spec) for k in rows[:: len(rows) // TOPS_TRIED + 1]])
+        tops.append(np.quantile(boxes[:, 2] + boxes[:, 5] / 2, 0.95))
     spec = replace(spec, ceiling=round(max(1.4 * float(max(tops)), 0.5), 2))
     return SizeGroup(spec, own, max(band.effort for band in bands))
 

@@ -47,7 +47,9 @@ def train(
         ThreadPoolExecutor(at_once, "batches") as helper,
         ThreadPoolExecutor(at_once, "steps") as pool,
     ):
-        learners = [_Learner(group, passes, budget.seed, start, helper) for group in groups]
+        learners = [
+            _Learner(group, len(groups), passes, budget.seed, start, helper) for group in groups
+        ]
         losses = _spend(budget, learners, pool, at_once, progress)
     model = [learner.members for learner in learners]
     if not losses:
@@ -94,7 +96,13 @@ class _Learner:
     """Trains one group's networks. Its own generator keeps it apart from the other groups."""
 
     def __init__(
-        self, group: SizeGroup, passes: int, seed: int, start: Start, helper: ThreadPoolExecutor
+        self,
+        group: SizeGroup,
+        groups: int,
+        passes: int,
+        seed: int,
+        start: Start,
+        helper: ThreadPoolExecutor,
     ) -> None:
         self._spec, self._effort, self._helper = group.spec, group.effort, helper
         self._rng, donor = np.random.default_rng(seed), start.donor(group.spec)
@@ -106,7 +114,7 @@ class _Learner:
                 inherit(network, donor, number)
         self.steps, self.started_from = 0, donor.name if donor else "scratch"
         self._optimisers = [Optimiser(place(k).train(), donor is not None) for k in self.members]
-        self._sampler = CropSampler(group.examples, group.spec, self._rng.spawn(1)[0])
+        self._sampler = CropSampler(group.examples, group.spec, self._rng.spawn(1)[0], groups)
         self._next = helper.submit(self._batch)
 
     @property

@@ -117,6 +117,8 @@ def _inherit_anchor(
         same = same_classes.get(member, -1)
         likes = [same] if same in old_members else old_members
         weight[member], bias[member] = old_weight[likes].mean(dim=0), old_bias[likes].mean()
+        if not known:  # they share what the donor gave to one
+            bias[member] -= math.log(len(members))
 
 
 def _nearest_anchor(anchor: Anchor, spec: Spec, other: Spec) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from engine.fitting.corrections import corrected, usual_correction
 from engine.fitting.priors import prior_like, prior_of
 from engine.fitting.search import Candidate, Search
 from engine.fitting.settling import lengthwise, settled
-from engine.geometry.box import Box, as_array, reach
+from engine.geometry.box import Box, align, as_array, covering, reach
 from engine.geometry.fitting import NearbyPoints, object_height, snap_side, support_level
 from engine.geometry.overlap import iou_with, overlaps
 from engine.geometry.profile import Profile, Support
@@ -22,8 +22,10 @@ NO_BOXES = as_array([])
 MOST_CANDIDATES = 5
 CLOSE_RIVAL = 0.35  # times the best score, from which a candidate gets a second look at once
 BOXED_IOU, BOXED_IN_CLASS_IOU = 0.5, 0.25
+CONFIRMED = 0.2
+SAME_CANDIDATE_IOU = 0.6
 DRAGGED_SHARES = (0.4, 1.4)  # an object's length, against that of a drag over it
-SURE_PROPOSAL = 0.4
+SURE_PROPOSAL, AIMED_SHARE, AGREEING_IOU = 0.4, 0.45, 0.3
 SUPPORT_RADIUS = 4.0
 ROW_GAPS = (1.0, 0.7)  # between parked objects: nose to tail, and side by side
 TAKEN_IOU = 0.1
@@ -45,21 +47,21 @@ class BoxFitter(NamedTuple):
 
     def click(self, spot: Sequence[float] | np.ndarray, most: int = MOST_CANDIDATES) -> Click:
         """`spot` is x and y, and may add the z of the point that was clicked on."""
-        covering = [k for k, box in enumerate(map(Box._make, self.taken)) if box.covers(spot[:2])]
         boxes, boxed = list[Box](), None
         for box in self._candidates(spot):
-            if (repeated := self._repeated(box, covering, spot)) is not None:
+            if (repeated := self._repeated(box, spot)) is not None:
                 # A second click on an object must not box it twice, nor something else instead.
                 if not boxes and self.of_class[repeated]:
                     return Click([], repeated)
                 boxed = repeated if boxed is None else boxed
-            elif not (iou_with(box, as_array(boxes)) > BOXED_IOU + 0.2).any():
+            elif not (iou_with(box, as_array(boxes)) > SAME_CANDIDATE_IOU).any():
                 boxes.append(box)
             if len(boxes) == most:
                 break
         if boxes:
             return Click(boxes)
-        smallest = min(covering, key=lambda k: self.taken[k, 3:5].prod(), default=None)
+        around = np.flatnonzero(covering(self.taken, spot[:2])).tolist()
+        smallest = min(around, key=lambda k: self.taken[k, 3:5].prod(), default=None)
         return Click([], smallest if boxed is None else boxed)
 
     def within(self, back: np.ndarray, front: np.ndarray) -> Box | None:
@@ -130,12 +132,20 @@ class BoxFitter(NamedTuple):
         return next(filter(is_free, copies), None)
 
     def _candidates(self, spot: Sequence[float] | np.ndarray) -> Iterator[Box]:
-        x, y = spot[:2]
-        proposed = sorted(
-            (k for k in self.proposed if _is_central(k[0], spot, 0.8)), key=lambda k: -k[1]
-        )
-        yield from (box for box, score in proposed if score >= SURE_PROPOSAL)
+        """The click network's, and the detector's where it has any."""
+        fitted, proposed = self._fitted(spot), sorted(self.proposed, key=lambda k: -k[1])
+        sure = (box for box, score in proposed if score >= SURE_PROPOSAL)
+        if proposal := next((box for box in sure if _is_central(box, spot, AIMED_SHARE)), None):
+            first = as_array(islice(fitted, 1))
+            # Where the two agree, their mean is better than either.
+            agreeing = align(first[iou_with(proposal, first) > AGREEING_IOU], proposal.yaw)
+            yield Box(*np.vstack([proposal, agreeing]).mean(axis=0).tolist())
+            yield from map(Box._make, first.tolist())
+        yield from fitted
+        yield from (box for box, _ in proposed if box.covers(spot[:2]))
 
+    def _fitted(self, spot: Sequence[float] | np.ndarray) -> Iterator[Box]:
+        x, y = spot[:2]
         search = self._search(x, y)
         rough = search.around(x, y, self._clicked_height(spot))
         rivals = [k for k in rough[:3] if k.score >= CLOSE_RIVAL * rough[0].score]
@@ -143,17 +153,21 @@ class BoxFitter(NamedTuple):
             ((k, search.refined(k)) for k in rivals),
             key=lambda pair: -pair[0].score * pair[1].score ** 0.5,
         )
-        refined = chain((second for _, second in both), map(search.refined, rough[len(rivals) :]))
+        others = chain(
+            (second for _, second in both[1:]), map(search.refined, rough[len(rivals) :])
+        )
+        # A second look shows up those that were only part of something.
+        refined = chain(
+            (second for _, second in both[:1]), (k for k in others if k.score > CONFIRMED)
+        )
         factors = usual_correction(self.earlier if search.prior and rough else [])
         yield from (corrected(box, factors) for box in map(self._finished, refined) if box)
-        yield from (box for box, score in proposed if score < SURE_PROPOSAL)
 
-    def _repeated(
-        self, box: Box, covering: Sequence[int], spot: Sequence[float] | np.ndarray
-    ) -> int | None:
+    def _repeated(self, box: Box, spot: Sequence[float] | np.ndarray) -> int | None:
         """The row of `taken` that boxes the same object."""
-        for row, iou in zip(covering, iou_with(box, self.taken[list(covering)]), strict=True):
-            other = Box(*self.taken[row])
+        ious = iou_with(box, self.taken)
+        for row in np.argsort(-ious)[: np.count_nonzero(ious)].tolist():
+            other, iou = Box(*self.taken[row]), ious[row]
             like_size = 0.25 < box.dx * box.dy / (other.dx * other.dy) < 4
             alike = iou > BOXED_IN_CLASS_IOU or (like_size and _is_central(other, spot, 0.6))
             if iou > BOXED_IOU or (alike and self.of_class[row]):
@@ -166,7 +180,7 @@ class BoxFitter(NamedTuple):
 
     def _search(self, x: float, y: float) -> Search:
         """A box around the click may hold what was meant, so only the others count as taken."""
-        taken = self.taken[[not Box(*row).covers((x, y)) for row in self.taken.tolist()]]
+        taken = self.taken[~covering(self.taken, (x, y))]
         taken[:, 2] -= self.scene.ground(taken)
         prior = prior_of(self.profile, as_array(box for _, box in self.earlier))
         return Search(self.scene, prior, taken, self.profile.has_heading, self.ceiling)

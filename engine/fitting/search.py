@@ -57,11 +57,12 @@ class Search(NamedTuple):
             if looks[-1].larger > MAYBE_LARGER or looks[-2].floor > ROOF:
                 looks.append(self._look(View(x, y, side)))
         found = [candidate for look in looks for candidate in look.candidates]
+        on_roofs = [k for k in looks if any(c.box.bottom > ROOF for c in k.candidates)]
 
         def weighed(candidate: Candidate) -> Candidate:
-            # A wide view can't see that the click was on something small, but the close ones can.
+            # A wide view can't see that the click was on a thing on the roof, but close ones can.
             box = candidate.box
-            closer = [look.larger for look in looks if look.side < CLOSER * max(box.dx, box.dy)]
+            closer = [k.larger for k in on_roofs if k.side < CLOSER * max(box.dx, box.dy)]
             unseen = UNSEEN if 1.3 * box.top + 0.3 < clicked else 1
             return candidate._replace(
                 score=candidate.score * unseen * min(closer, default=1) ** CLOSER_WEIGHT
@@ -91,6 +92,8 @@ class Search(NamedTuple):
             answers.append(found[int(np.argmax(likeness * [k.score**0.5 for k in found]))])
         score = float(np.mean([answer.score for answer in answers]))
         mean = _mean(answers, box.yaw)
+        if rough.is_round:  # among crowns that touch, the first look knew where the click was
+            mean = Box(*np.mean([mean, box], axis=0).tolist())
         return Candidate(mean._replace(yaw=box.yaw) if fixed else mean, score, rough.is_round)
 
     def _look(self, view: View) -> "_Look":

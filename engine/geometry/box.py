@@ -65,6 +65,12 @@ def reach(boxes: np.ndarray) -> np.ndarray:
     return np.hypot(boxes[..., 3], boxes[..., 4]) / 2
 
 
+def covering(boxes: np.ndarray, xy: ArrayLike) -> np.ndarray:
+    """Whether each footprint holds the position."""
+    local = rotate(np.asarray(xy) - boxes[:, :2], -boxes[:, 6])
+    return np.asarray((np.abs(local) <= boxes[:, 3:5] / 2).all(axis=1))
+
+
 def footprints(boxes: np.ndarray) -> np.ndarray:
     """Shape (n, 4, 2), in the order of `CORNER_SIGNS`."""
     return rotate(CORNER_SIGNS * boxes[:, None, 3:5] / 2, boxes[:, None, 6]) + boxes[:, None, :2]

@@ -27,12 +27,14 @@ class Scan(NamedTuple):
         chunk = replace(self.chunk, x=self.chunk.x + EAST + east, y=self.chunk.y + NORTH)
         return Cloud(name, name, len(chunk.x), Georeference(), lambda: iter([chunk]))
 
-    def records(self, classes: dict[str, str], scene: str = "") -> list[BoxRecord]:
+    def records(
+        self, classes: dict[str, str], scene: str = "", east: float = 0.0
+    ) -> list[BoxRecord]:
         """Of the objects whose names `classes` maps."""
         return [
             BoxRecord(
                 classes[name],
-                box._replace(x=box.x + EAST, y=box.y + NORTH),
+                box._replace(x=box.x + EAST + east, y=box.y + NORTH),
                 scene,
                 doubtful=not clear,
             )

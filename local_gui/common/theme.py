@@ -61,13 +61,17 @@ def apply_theme(app: QApplication) -> None:
 
 def icon(name: str, faint: bool = False) -> QIcon:
     """In the colour of the theme's text."""
-    return _icon(name, theme().disabled if faint else theme().text, theme().disabled)
+    return _icon(name, theme().muted if faint else theme().text, theme().disabled)
 
 
 @cache
 def _icon(name: str, normal: str, disabled: str) -> QIcon:
     result = QIcon()
-    for mode, ink in ((QIcon.Mode.Normal, normal), (QIcon.Mode.Disabled, disabled)):
+    for mode, ink in (
+        (QIcon.Mode.Normal, normal),
+        (QIcon.Mode.Selected, normal),
+        (QIcon.Mode.Disabled, disabled),
+    ):
         pixmap = QIcon(f"icons:{name}.svg").pixmap(ICON_PIXELS, ICON_PIXELS)
         with QPainter(pixmap) as painter:
             painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)

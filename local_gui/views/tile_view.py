@@ -28,7 +28,6 @@ from local_gui.views.box_view import BoxView, pixel_of
 from local_gui.views.point_picture import PointPicture
 
 SELECTED_IN_CROWD = "#00ffff"
-LOCKED_OPACITY = 0.8
 TILT = math.radians(40)
 FRAMED_MARGIN = 5.0
 POINT_SCALES = (0.3, 4.0)
@@ -205,10 +204,7 @@ class TileView(BoxView):
 
     def _paint_boxes(self, painter: QPainter) -> None:
         space, items, drawn = self.space, self.space.items, []
-        if locked := space.locked_labels:
-            painter.setOpacity(LOCKED_OPACITY)
-            self._paint_crowd(painter, locked)
-            painter.setOpacity(1)
+        self._paint_crowd(painter, space.locked_labels)
         shown = overlay.in_view(self.camera, as_array(item.box for item in items))
         items = list(compress(items, shown))
         if len(items) > overlay.CROWD:
