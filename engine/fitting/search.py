@@ -52,10 +52,10 @@ class Search(NamedTuple):
 
     def around(self, x: float, y: float, clicked: float = 0.0) -> list[Candidate]:
         """Rough boxes, the likeliest first. `clicked` is the height of what is seen there."""
-        looks = [self._look(View(x, y, side)) for side in SIDES]
+        looks = self._looks([View(x, y, side) for side in SIDES])
         for side in WIDE_SIDES:
             if looks[-1].larger > MAYBE_LARGER or looks[-2].floor > ROOF:
-                looks.append(self._look(View(x, y, side)))
+                looks += self._looks([View(x, y, side)])
         found = [candidate for look in looks for candidate in look.candidates]
         on_roofs = [k for k in looks if any(c.box.bottom > ROOF for c in k.candidates)]
 
@@ -96,11 +96,13 @@ class Search(NamedTuple):
             mean = Box(*np.mean([mean, box], axis=0).tolist())
         return Candidate(mean._replace(yaw=box.yaw) if fixed else mean, score, rough.is_round)
 
-    def _look(self, view: View) -> "_Look":
-        [seen] = pictures = self._pictures([view])
-        [codes] = predict(pictures)
-        found = [k for k in self._candidates(view, seen, codes) if _fits(k.box, view)]
-        return _Look(view.side, seen.floor, float(expit(codes[:, code.LARGER].mean())), found)
+    def _looks(self, views: Sequence[View]) -> list[_Look]:
+        pictures, looks = [self._pictures([view])[0] for view in views], []
+        for view, seen, codes in zip(views, pictures, predict(pictures), strict=True):
+            found = [k for k in self._candidates(view, seen, codes) if _fits(k.box, view)]
+            larger = float(expit(codes[:, code.LARGER].mean()))
+            looks.append(_Look(view.side, seen.floor, larger, found))
+        return looks
 
     def _pictures(self, views: Sequence[View]) -> list[Picture]:
         """Of views of one place and size."""

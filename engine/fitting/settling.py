@@ -5,7 +5,7 @@ import numpy as np
 from engine.geometry.box import MAX_SIDE, MIN_SIDE, Box, align, reach, wrap
 from engine.survey.scene import Area, Scene
 
-MOST_POINTS = 30_000
+MOST_POINTS = 12_000
 TOP_RANGE = (0.72, 1.3)  # times the network's height, within which the top is looked for
 BORDER = 0.8  # metres around a box in which its support shows
 LOWEST_SUPPORT = 0.05
@@ -24,7 +24,10 @@ def settled(scene: Scene, box: Box, ceiling: float) -> Box | None:
     if box.bottom > LOWEST_SUPPORT:
         around = (outside > 0.1) & (outside < 2 * BORDER)
         around &= np.abs(patch.heights - box.bottom) < 0.6 * box.dz + 0.3
-        base = _level(xy[around] - box[:2], z[around]) if around.sum() > 2 else base + box.bottom
+        if np.count_nonzero(around) > 2:
+            base = _level(xy[around] - box[:2], z[around])
+        else:  # nothing holds it up, so it is the top of something that stands on the ground
+            box = box._replace(z=box.top / 2, dz=box.top)
 
     # A slender thing has few points, and they may lie just outside its box.
     slack = max(0.25 - 0.1 * min(box.dx, box.dy), 0)
