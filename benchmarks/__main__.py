@@ -8,8 +8,11 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.common import Skipped
 
-USUAL = ("scoring", "accuracy", "fitting", "window", "record")
-LONG = ("ground", "backbones", "scale", "passes", "strategies", "ablation", "paper", "real_study")
+USUAL = ("rounds", "scoring", "accuracy", "fitting", "window", "record", "job", "counts")
+LONG = (
+    *("ground", "backbones", "scale", "passes", "transfer"),
+    *("strategies", "ablation", "paper", "real_study"),
+)
 
 
 def main() -> None:

@@ -71,7 +71,7 @@ def trained(
 ) -> Judged:
     project, found = _project(scratch, data, more_labels), scratch / "found.csv"
     command("train", project, *options)
-    command("detect", project, data / "test", "-o", found, "--force")
+    command("detect", project, data / "test", "-o", found, "--force", "--min-score", 0.05)
     return judged(data, found)
 
 
@@ -138,5 +138,5 @@ def _second(scratch: Path, data: Path) -> str:
         Project(_project(scratch, data)) as project,
     ):
         steps = Labeler(project).train(Training(45, starter=False)).steps
-        detect(project, [data / "test"], target, Detecting(), SILENT)
+        detect(project, [data / "test"], target, Detecting(), SILENT, raw=True)
     return f"{judged(data, target.path)['vehicle']['ap50_3d']:.3f} after {steps} steps"

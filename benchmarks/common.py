@@ -30,6 +30,14 @@ def real_data(name: str) -> Path:
     return SHARED / "data" / name
 
 
+def labelled(folder: Path, name: str, parts: Sequence[str] = ("train", "test")) -> Path:
+    """A project of a real survey with all its boxes, done everywhere."""
+    data = real_data(name)
+    command("import", folder, *(data / part for part in parts))
+    command("import-labels", folder, *(data / f"{part}.csv" for part in parts), "--complete")
+    return folder
+
+
 def command(*words: object) -> Usage:
     """Runs local-labeler, watching its memory."""
     started, peak = time.perf_counter(), 0

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import SEEDS, show
-from benchmarks.strategies import of, study
-from engine.study.replay import RANDOM_START
+from benchmarks.curves import of, study
+from engine.settings import Sampling
+from engine.study.replay import RANDOM_START, Design
 
 CONDITIONS = (
     *("random", "least-confidence", "entropy", "matched-entropy", "mutual-information"),
@@ -15,7 +16,9 @@ CONDITIONS = (
 
 
 def run(_: Path) -> None:
-    rows = study(CONDITIONS, SEEDS[:2], "--source", "encoder-dropout", "--steps", 600)
+    rows = study(
+        None, CONDITIONS, Design(0, Sampling("encoder-dropout"), budget="tiles"), SEEDS[:2]
+    )
     rows = [row for row in rows if row["tiles"] >= int(RANDOM_START * row["pool_tiles"])]
     for name in CONDITIONS:
         runs = (of(rows, name, seed) for seed in SEEDS[:2])

@@ -9,8 +9,8 @@ from engine.prediction import Predictor
 from engine.progress import SILENT
 from engine.project.scratch import blank_copy
 from engine.settings import MERGINGS, SOURCES, Detecting, Sampling, Settings, Training
+from engine.study.analyst import Analyst, Work
 from engine.study.ground import Ground, simulated_ground
-from engine.study.replay import label_tiles
 
 STEPS = 1500  # in all, so an ensemble's members get a third each
 
@@ -20,7 +20,8 @@ def run(scratch: Path) -> None:
         ground = Ground(known, True, 0)
         names = {key: item.name for key, item in known.classes().items()}
         with Labeler(blank_copy(known.folder, scratch / "project", ground.pool)) as labeler:
-            label_tiles(labeler, ground, ground.pool)
+            for tile in ground.pool:
+                Analyst(labeler, ground, Work()).label(tile)
             for sampling in map(Sampling, SOURCES):
                 training = Training(steps=STEPS, fresh=True, starter=False)
                 record = labeler.train(training, Settings(sampling=sampling))
@@ -28,7 +29,7 @@ def run(scratch: Path) -> None:
                 for merging in MERGINGS:
                     detecting = Detecting(sampling, merging)
                     trial = predictor.trial(ground.test, ground.all_labels, detecting)
-                    result = report(trial, names, sampling.passes)
+                    result = report(trial, names, sampling.passes, dict.fromkeys(names, 0.5))
                     figures = [f"PDQ {v} {result[f'pdq_{v}']['pdq']:.3f}" for v in ("3d", "top")]
                     parts = [f"{k} {result['pdq_3d'][k]:.2f}" for k in ("spatial", "label")]
                     show(

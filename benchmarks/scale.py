@@ -1,6 +1,8 @@
-"""Large surveys: time and memory at two sizes, a factor of ten apart."""
+"""A large survey: time and memory at 100,000 tiles."""
 
 import shutil
+import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -20,20 +22,19 @@ from engine.settings import Settings
 from engine.synthetic.landscape import COUNTRY
 from engine.synthetic.survey import EAST, NORTH, simulate
 from engine.uncertainty.options import Scoring
+from local_gui.pages.survey_map import SurveyMap
 
 PATCH = 320.0  # metres, so a hundred tiles
 DENSITY = 3.65  # which gives about 4,000 points to a tile
-LAYOUTS = ((10, 10), (40, 25))
+PATCHES = 40, 25
+TIME_F5 = (
+    "import pathlib, sys; from benchmarks.rounds import time_f5;"
+    "time_f5(pathlib.Path(sys.argv[1]), until_the_end=False)"
+)
 
 
-def run(scratch: Path) -> None:
-    for columns, rows in LAYOUTS:
-        (folder := scratch / str(columns)).mkdir()
-        _measure(folder, columns, rows)
-        shutil.rmtree(folder)
-
-
-def _measure(folder: Path, columns: int, rows: int) -> None:
+def run(folder: Path) -> None:
+    columns, rows = PATCHES
     cloud, project = folder / "survey.laz", folder / "project"
     points = _write_survey(folder, columns, rows)
     print(f"  {points:,} points in {100 * columns * rows:,} tiles")
@@ -49,30 +50,43 @@ def _measure(folder: Path, columns: int, rows: int) -> None:
     timed("import the first patch's labels", "import-labels", project, folder / "first.csv")
     with Project(project) as opened:
         _finish_first_patch(opened)
-    with Driver(project) as driver:
-        started = time.perf_counter()
-        driver.press(Qt.Key.Key_F5)
-        while not driver.space.latest:
-            wait(50)
-        scored = sum(tile.score is not None for tile in driver.space.queue)
-        show(
-            "F5 to a reordered queue",
-            f"{time.perf_counter() - started:.0f} s",
-            f"{scored:,} tiles scored",
-        )
+    command_line = [sys.executable, "-c", TIME_F5, str(project)]
+    subprocess.run(command_line, check=True)
     timed("score the rest", "train", project, "--resume")
     with Labeler(project) as labeler:
         for metric in ("local-mi", "default"):
             labeler.store_settings(Settings(scoring=Scoring(metric)))
             show(f"re-rank by {metric}", f"{seconds_of(labeler.rerank):.1f} s")
-    timed("detect with one pass", "detect", project, "-o", folder / "found.csv", "--passes", 1)
+    timed("deliver", "deliver", project, "-o", folder / "found.csv")
+    shutil.copytree(project, folder / "copy", ignore=shutil.ignore_patterns("points"))
     timed(f"import {100 * columns * rows:,} labels", "import-labels", project, folder / "all.csv")
+    timed("merge them into a copy", "merge", folder / "copy", project)
     timed("export", "export", project, "-o", folder / "labels.gpkg")
     started = time.perf_counter()
     with Driver(project) as driver:
         show("open in the window", f"{time.perf_counter() - started:.1f} s")
         show("Enter", f"{1000 * seconds_of(partial(driver.press, Qt.Key.Key_Return)):.0f} ms")
-        show("the map", f"{seconds_of(partial(driver.press, Qt.Key.Key_M)):.1f} s")
+        _time_map(driver)
+
+
+def _time_map(driver: Driver) -> None:
+    started = time.perf_counter()
+    driver.press(Qt.Key.Key_M)
+    assert driver.window.bench
+    page = driver.window.bench.pages["map"]
+    assert isinstance(page, SurveyMap)
+    while not page.map.has_picture:
+        wait(5)
+    show("the map", f"{time.perf_counter() - started:.2f} s")
+    while not (page.reader.is_idle and page.map.is_complete):
+        wait(20)
+    show("the map, with every label and proposal", f"{time.perf_counter() - started:.1f} s")
+    frames = []
+    for number in range(200):
+        page.map.zoom(1.12) if number % 4 == 0 else page.map.pan(np.array([6.0, 3]))
+        frames.append(1000 * seconds_of(page.map.repaint))
+        wait(80 if number % 10 == 9 else 5)
+    show("its frames, panning and zooming", f"99% within {np.quantile(frames, 0.99):.0f} ms")
 
 
 def _finish_first_patch(project: Project) -> None:

@@ -13,9 +13,9 @@ from engine.cluster import HERE, Workers
 from engine.errors import LabelerError
 from engine.evaluation.trial import Trial, make_trial, trial_places
 from engine.geometry.box import reach
-from engine.journal import Journal
+from engine.journal import Journal, Part
 from engine.progress import Progress, Stage
-from engine.project import results
+from engine.project import check_tiles, results
 from engine.project.project import Project
 from engine.project.records import Label, Tile
 from engine.project.round_records import Round
@@ -53,15 +53,21 @@ class Predictor(NamedTuple):
             }
 
     def all_boxes(
-        self, scenes: Mapping[int, Scene], detecting: Detecting, journal: Journal
+        self,
+        scenes: Mapping[int, Scene],
+        detecting: Detecting,
+        journal: Journal | None,
+        places: Sequence[Place] | None = None,
     ) -> Iterator[Merged]:
         """The scenes' boxes, a stretch of ground at a time. Blocks in the journal aren't run."""
-        blocks = self._blocks(scenes, ((key, c) for key, s in scenes.items() for c in s.runs))
+        everywhere = ((key, cell) for key, scene in scenes.items() for cell in scene.runs)
+        blocks = self._blocks(scenes, everywhere if places is None else places)
         fronts = blocks.sweep()
-        parts = journal.resume(
-            lambda done: ([*vars(found).values()] for found in self._boxes(blocks, detecting, done))
-        )
-        found = (Merged(*part) for part in parts)
+
+        def parts(done: int) -> Iterator[Part]:
+            return ([*vars(found).values()] for found in self._boxes(blocks, detecting, done))
+
+        found = (Merged(*part) for part in (journal.resume(parts) if journal else parts(0)))
         return join_in_turn(zip(found, fronts, strict=True), len(self.record.class_ids))
 
     def trial(self, tiles: Sequence[Tile], labels: Sequence[Label], detecting: Detecting) -> Trial:
@@ -69,6 +75,15 @@ class Predictor(NamedTuple):
         blocks = self._blocks(scenes, trial_places(scenes, tiles, labels))
         found = Merged.join(list(self._boxes(blocks, detecting)), len(self.record.class_ids))
         return make_trial(found, self.record.class_ids, tiles, labels, self.project.tile_size)
+
+    def check_trial(
+        self, tiles: Sequence[Tile], labels: Sequence[Label], detecting: Detecting
+    ) -> Trial:
+        """On finished check tiles, each weighted by its chance of having been drawn."""
+        weights = check_tiles.weights(self.project, tiles)
+        return self.trial(tiles, labels, detecting)._replace(
+            weights=weights, taught_scores=self.record.taught_scores
+        )
 
     def _boxes(self, blocks: Blocks, detecting: Detecting, done: int = 0) -> Iterator[Merged]:
         from engine.detector.inference import merged_boxes

@@ -10,6 +10,7 @@ from engine.uncertainty.options import MAX_PASSES, Scoring
 
 MAX_SECONDS = 86_400
 THOROUGH_SECONDS = 300.0
+USUAL_SECONDS = (8.0, 120.0)  # the least and the most, unless the user says
 BACKBONES = ("pillar", "voxel")
 SOURCES = ("augmentation", "head-dropout", "encoder-dropout", "ensemble")
 MERGINGS = ("pre-nms", "bsas")
@@ -23,6 +24,11 @@ def is_available(backbone: str) -> bool:
 def require_backbone(backbone: str) -> None:
     if not is_available(backbone):
         raise LabelerError(NO_SPCONV)
+
+
+def usual_seconds(labels: int) -> float:
+    """A few boxes are soon learned by heart, and more training only makes the model surer."""
+    return float(round(min(max(2.5 * labels**0.5, USUAL_SECONDS[0]), USUAL_SECONDS[1])))
 
 
 @dataclass(frozen=True)
@@ -42,14 +48,16 @@ class Sampling:
 class Training:
     """The choices for one round alone."""
 
-    seconds: float = 30.0
+    seconds: float | None = None  # by default, as long as pays for the number of labels
     seed: int = 0
     steps: int | None = None  # in place of the clock, so that a seed repeats exactly
     fresh: bool = False  # don't start from the current model
     starter: bool = True  # with no model to start from, use the starter weights
+    # Put a first model in use within seconds, and score this tile with it before the others.
+    early_for: int | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < self.seconds <= MAX_SECONDS:
+        if self.seconds is not None and not 0 < self.seconds <= MAX_SECONDS:
             raise LabelerError(f"The training time must be above 0 and at most {MAX_SECONDS} s.")
         if self.seed < 0:
             raise LabelerError("The seed must not be negative.")

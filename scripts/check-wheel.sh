@@ -20,10 +20,13 @@ local-labeler demo project --no-window
 local-labeler train project --steps 20
 local-labeler rounds project | grep -q "starter weights"
 local-labeler queue project --json | grep -q '"scored": true'
-local-labeler export project -o labels.gpkg
+local-labeler deliver project -o objects.gpkg --report report.html
 python - <<'PYTHON'
 from pathlib import Path
 from PySide6.QtWidgets import QApplication
+import numpy as np
+from engine.fitting import network
+from engine.fitting.view import View, picture
 from local_gui import app
 from local_gui.common import theme
 from local_gui.window import main_window
@@ -34,6 +37,7 @@ window = main_window.MainWindow()
 window.open_project(Path("project"))
 window.grab()
 assert window.bench.view.picture.shown_points and not theme.icon("draw").isNull()
+assert network.predict([picture(np.zeros((2, 3), "f4"), View(0, 0, 2), np.ones((1, 7)), None)]).any()
 window.close()
 PYTHON
 echo "The wheel runs."

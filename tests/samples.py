@@ -4,7 +4,9 @@ import csv
 
 import laspy
 import numpy as np
+import pyogrio
 import pyproj
+import shapely
 
 from engine.formats.labels.box_csv import write_boxes
 from engine.geometry.box import Box
@@ -79,3 +81,24 @@ def random_boxes(rng, count, spread=4.0):
             rng.uniform(-np.pi, np.pi, count),
         ]
     )
+
+
+def write_area(path, crs="EPSG:32631", **shapes):
+    names, geometry = np.array(list(shapes), object), shapely.to_wkb(list(shapes.values()))
+    pyogrio.raw.write(path, geometry, [names], ["name"], crs=crs, geometry_type="Unknown")
+    return path
+
+
+def write_photo(path, colour_at, area, crs="EPSG:32631", dtype="uint8", gain=1):
+    """`colour_at` gives RGB from 0 to 255 for x and y in UTM zone 31, and `area` is there too."""
+    import rasterio
+
+    to_own = pyproj.Transformer.from_crs("EPSG:32631", crs, always_xy=True)
+    west, south, east, north = to_own.transform_bounds(*area)
+    transform = rasterio.Affine((east - west) / 400, 0, west, 0, (south - north) / 200, north)
+    rows, columns = np.indices((200, 400)) + 0.5
+    own = west + transform.a * columns, north + transform.e * rows
+    pixels = np.array(colour_at(*to_own.transform(*own, direction="INVERSE"))) * gain
+    with rasterio.open(path, "w", "GTiff", 400, 200, 3, crs, transform, dtype) as file:
+        file.write(pixels.astype(dtype))
+    return path

@@ -140,12 +140,3 @@ def test_a_class_that_stands_on_roofs_is_fitted_there(cli, tmp_path):
         ]
         fitted = labeler.fit(east, *units[1][:2], "unit")
     assert overlaps(as_array([fitted]), as_array(units)).iou.sum() > 0.7
-
-
-def test_before_there_is_a_model_the_queue_leads_to_things_of_a_classs_height(cli, tmp_path):
-    van = STREET_CARS[1]._replace(z=101.4, dx=5.5, dz=2.8)
-    cli("import", tmp_path / "p", write_las(tmp_path / "a.laz", field(96, 32, [CAR, van])))
-    with Labeler(tmp_path / "p") as labeler:
-        assert [tile.id for tile in labeler.queue()] == [2, 1, 3]
-        labeler.add(labeler.tiles()[2], STREET_CARS[2], labeler.add_class("car"))
-        assert [tile.id for tile in labeler.queue()] == [1, 2, 3]

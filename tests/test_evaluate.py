@@ -105,7 +105,12 @@ def trial(tiles, found_share):
         np.random.default_rng(0).random(3 * tiles) < found_share,
     )
     return Trial(
-        truth_of(boxes), detections(boxes[found], [0.9] * found.sum()), [1], owners, owners[found]
+        truth_of(boxes),
+        detections(boxes[found], [0.9] * found.sum()),
+        [1],
+        owners,
+        owners[found],
+        np.ones(tiles),
     )
 
 
@@ -115,6 +120,15 @@ def test_accuracy_has_an_interval_only_when_there_are_enough_boxes():
     assert few.low < few.ap50 < few.high
     assert many.high - many.low == pytest.approx(2 * 1.645 * (0.7 * 0.3 / 480) ** 0.5, rel=0.2)
     assert (few.high - few.low) / (many.high - many.low) == pytest.approx(4, rel=0.5)
+
+
+def test_a_check_tile_counts_for_as_many_tiles_as_it_stands_for():
+    half = trial(40, 0.5)
+    missed = np.bincount(half.truth_tiles) - np.bincount(half.found_tiles, minlength=40)
+    weights = np.where(missed, 1.0, 10.0)
+    recall = weights[half.found_tiles].sum() / weights[half.truth_tiles].sum()
+    assert check_accuracy(half._replace(weights=weights), 40, None).ap50 == pytest.approx(recall)
+    assert recall > check_accuracy(half, 40, None).ap50 + 0.1
 
 
 def test_an_accuracy_says_when_it_leaves_classes_out():

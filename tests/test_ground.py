@@ -208,7 +208,7 @@ def test_an_old_project_gets_the_present_terrain_and_keeps_its_work(
     with Project(survey.folder) as project:
         before, old = work(project), survey.heights()
         assert has_old_terrain(project)
-        assert Overview(project.scenes()[1]).relief().size
+        assert (overview := Overview(project.scenes()[1])).picture(overview.extent, 1).pixels.any()
         if stopped:
             with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
                 patch.setattr(project.clouds, "store_screening", interrupt)

@@ -77,7 +77,7 @@ def test_killed_while_importing_it_has_all_of_the_cloud_or_none(
     assert len(labels_of(project)) == 1
     cli(*command[1:])
     assert cli.json("info", project)["points"] == before + len(xyz)
-    assert len(list((project / "points").iterdir())) == 3
+    assert len(list((project / "points").iterdir())) == 4
 
 
 @pytest.mark.parametrize("seed", range(KILLS))

@@ -15,7 +15,7 @@ from engine.selection.strategy import REASONS, TileEstimates, default_scores, es
 from engine.uncertainty.detections import Detections
 from engine.uncertainty.objects import find_objects
 from engine.uncertainty.options import STRATEGIES
-from tests.samples import HEADER, field, read_rows, write_las, write_lines
+from tests.samples import CAR, HEADER, field, read_rows, write_las, write_lines
 
 
 def add_bare_ground(cli, project):
@@ -57,8 +57,8 @@ def test_check_tiles_and_exploration_are_mixed_in_and_every_tile_has_a_reason(cl
     reasons = [row["reason"] for row in cli.json("queue", trained)]
     assert all(reasons)
     assert reasons.count("check tile") == 5
-    assert reasons[:10].count("check tile") == 1
-    assert "exploration" in reasons[:10]
+    assert 2 < reasons.index("check tile") < 10
+    assert "exploration" in reasons
 
 
 def test_check_tiles_stay_check_tiles_when_labels_are_imported_as_complete(cli, trained):
@@ -72,7 +72,7 @@ def test_check_tiles_stay_check_tiles_when_labels_are_imported_as_complete(cli, 
 def test_the_default_prefers_rare_classes_and_cheap_tiles_and_spreads_out():
     def scores(gain, places):
         gain = np.array(gain, float)
-        estimates = TileEstimates(gain, gain, gain, gain)
+        estimates = TileEstimates(gain, gain, gain, gain, gain, 5 + 2 * gain.sum(axis=1))
         return default_scores(estimates, np.array([50, 2]), np.array([(1, x, 0) for x in places]))
 
     car_park, odd_truck = scores([[12, 0], [0, 1]], [0, 9])
@@ -90,12 +90,33 @@ def seen_in_three_passes(*finds):
     return estimate_tiles(objects, tiles[objects.sets.seeds], tiles.max() + 1, np.array([9, 9]))
 
 
-def test_likely_false_alarms_cost_no_boxes_so_a_tile_of_several_comes_first():
-    faint, unsure = (0.4, 0, 0.6), (0.8, 0, 0.2)
-    estimates = seen_in_three_passes(*[(0, faint)] * 3, (1, faint), *[(2, unsure)] * 3)
-    assert estimates.boxes[0].sum() < 0.25
-    several, one, real = default_scores(estimates, np.array([9, 9]), np.diag([9, 9, 9]))
-    assert several > max(one, real)
+def test_likely_objects_come_before_a_tile_of_likely_false_alarms():
+    faint, likely = (0.35, 0, 0.65), (0.8, 0, 0.2)
+    estimates = seen_in_three_passes(*[(0, faint)] * 3, *[(1, likely)] * 3)
+    assert estimates.boxes[0].sum() < 0.3
+    alarms, real = default_scores(estimates, np.array([9, 9]), np.diag([9, 9, 9])[:2])
+    assert real > 2 * alarms
+
+
+def test_before_a_model_the_queue_shows_each_kind_of_thing_and_then_follows_the_boxes(
+    cli, tmp_path
+):
+    cars = [CAR._replace(x=CAR.x + 32 * k) for k in range(4)]
+    houses = [
+        CAR._replace(x=CAR.x + 32 * k, z=CAR.bottom + 3, dx=12, dy=9, dz=6) for k in range(4, 8)
+    ]
+    cli(
+        "import",
+        tmp_path / "p",
+        write_las(tmp_path / "mixed.laz", field(320, 32, cars + houses, density=4)),
+    )
+    with Labeler(tmp_path / "p") as labeler:
+        order = [tile.id for tile in labeler.queue()]
+        assert sorted(key <= 4 for key in order[:2]) == [False, True]
+        assert set(order[-2:]) == {9, 10}
+        labeler.add(first := labeler.tiles()[4], houses[0], labeler.add_class("house"))
+        labeler.finish(first)
+        assert labeler.queue()[0].id in (6, 7, 8)
 
 
 def test_doubt_of_an_object_is_told_from_doubt_of_its_class():
@@ -110,7 +131,7 @@ def test_a_done_tile_whose_labels_the_model_disputes_is_listed(cli, trained):
     with Labeler(trained) as labeler:
         label = labeler.labels()[0]
         bare = next(
-            t for t in labeler.tiles() if t.state == "done" and not t.reason and t.structure < 9
+            t for t in labeler.tiles() if t.state == "done" and not t.reason and not t.things[4]
         )
         x, y = (np.add(bare.cell, 0.5) * 32).tolist()
         labeler.add(bare, label.box._replace(x=x, y=y, z=label.box.z + 30), label.class_id)

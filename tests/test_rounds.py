@@ -21,7 +21,7 @@ from tests.samples import (
 
 
 def detect_unseen(cli, project, town, name="found.csv"):
-    cli("detect", project, town / "unseen.laz", "-o", project.parent / name)
+    cli("detect", project, town / "unseen.laz", "-o", project.parent / name, "--min-score", 0.05)
     return project.parent / name
 
 
@@ -145,7 +145,16 @@ def test_crowns_are_boxed_along_the_axes_with_or_without_colour(cli, tmp_path, b
     cli("train", tmp_path / "p", "--steps", 70, "--backbone", backbone)
     bare = write_las(tmp_path / "bare.laz", laspy.read(tmp_path / "wood.laz").xyz)
     for cloud in (tmp_path / "wood.laz", bare):
-        cli("detect", tmp_path / "p", cloud, "-o", tmp_path / "found.csv", "--force")
+        cli(
+            "detect",
+            tmp_path / "p",
+            cloud,
+            "-o",
+            tmp_path / "found.csv",
+            "--force",
+            "--min-score",
+            0.05,
+        )
         assert ap50(tmp_path / "wood.csv", tmp_path / "found.csv") > (
             0.5 if backbone == "pillar" else 0.2
         )
@@ -159,3 +168,24 @@ def test_nothing_is_detected_in_car_sized_holes_in_bare_ground(cli, trained, tmp
     cloud = write_las(tmp_path / "holes.laz", xyz)
     cli("detect", trained, cloud, "-o", tmp_path / "found.csv", "--min-score", 0)
     assert read_rows(tmp_path / "found.csv") == []
+
+
+def test_old_models_go_but_the_one_in_use_stays(cli, trained_street, monkeypatch):
+    monkeypatch.setattr("engine.project.results.LATEST_KEPT", 2)
+    for _ in range(3):
+        cli("train", trained_street, "--steps", 1)
+    assert [k["model_kept"] for k in cli.json("rounds", trained_street)] == [
+        True,
+        False,
+        True,
+        True,
+    ]
+    assert len(list((trained_street / "models").iterdir())) == 3
+    assert "round 2 is no longer kept" in cli.refusal("rounds", trained_street, "--restore", 2)
+
+
+def test_by_default_more_labels_train_for_longer(cli, trained_street, monkeypatch):
+    assert [settings.usual_seconds(n) for n in (2, 100, 100_000)] == [8, 25, 120]
+    monkeypatch.setattr(settings, "USUAL_SECONDS", (1, 1))
+    cli("train", trained_street)
+    assert cli.json("rounds", trained_street)[-1]["settings"]["seconds"] == 1

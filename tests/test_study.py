@@ -1,15 +1,20 @@
+from functools import partial
+
 from engine import rounds
+from engine.study import ground, replay
 from tests.samples import read_rows
 
 
 def test_a_study_is_seeded_resumes_and_leaves_a_table_and_curves(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "Design", partial(replay.Design, shares=(0.02, 0.05, 0.12)))
+    monkeypatch.setattr(ground, "TEST_SURVEYS", 1)
     words = "study", "--tiles", 100, "--steps", 2, "--strategies", "default,local-mi"
     rows = cli.json(*words, "-o", tmp_path / "whole")
-    own = [row for row in rows if row["strategy"] == "default"]
-    assert [row["tiles"] for row in own] == [1, 2, 3, 5, 8, 11, 15, 25]
-    assert [row["tiles"] for row in rows if row not in own] == [5, 8, 11, 15, 25]
-    assert [row["boxes"] for row in own] == sorted(row["boxes"] for row in own)
-    assert own[2]["occupied_tiles"] >= 2
+    own, other = rows[:3], rows[3:]
+    assert [row["strategy"] for row in rows] == ["default"] * 3 + ["local-mi"] * 2
+    assert all(k["work"] == 5 * k["tiles"] + 2 * k["drawn"] + k["answers"] for k in rows)
+    assert abs(own[-1]["work"] - other[-1]["work"]) < 40
+    assert own[0]["boxes"] > 0
     assert len(read_rows(tmp_path / "whole" / "study.csv")) == len(rows)
     assert (tmp_path / "whole" / "curves.png").read_bytes().startswith(b"\x89PNG")
 
@@ -18,7 +23,7 @@ def test_a_study_is_seeded_resumes_and_leaves_a_table_and_curves(cli, tmp_path, 
     def stopping_once(*arguments, **options):
         calls.append(run_round(*arguments, **options))
         assert calls[-1].started_from == "scratch"
-        if len(calls) == 3:
+        if len(calls) == 2:
             raise KeyboardInterrupt
         return calls[-1]
 
@@ -38,6 +43,15 @@ def test_a_study_on_a_project_tests_on_other_tiles_and_leaves_it_alone(cli, trai
     assert 0 < row["boxes"] < before[0]["labels"]
     assert row["ap50"] > 0.2
     assert (cli.json("info", trained), cli.json("queue", trained)) == before
+
+
+def test_the_stand_in_pays_for_each_answer_on_the_review_page(cli, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "Design", partial(replay.Design, shares=(0.1, 0.4)))
+    first, second = cli.json(
+        "study", trained, "--strategies", "review", "--steps", 10, "-o", tmp_path / "out"
+    )
+    assert second["answers"] > first["answers"]
+    assert second["boxes"] - first["boxes"] > second["drawn"] - first["drawn"]
 
 
 def test_an_unknown_strategy_is_refused_with_the_choices(cli):

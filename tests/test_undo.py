@@ -165,7 +165,7 @@ def test_undoing_everything_gives_the_start_and_no_trained_tile_is_ever_checked(
 ):
     monkeypatch.setattr(Analyst, "source", trained_street)
     monkeypatch.setattr(Analyst, "scratch", tmp_path)
-    monkeypatch.setattr(rounds.tile_edits, "CHECK_EVERY", 2)  # so that rounds draw from six tiles
+    monkeypatch.setattr(rounds.check_tiles, "CHECK_EVERY", 2)  # so that rounds draw from six tiles
     examples = int(os.environ.get("EXAMPLES", 14))
     options = {
         "derandomize": True,
@@ -226,7 +226,7 @@ def test_an_old_backup_goes_only_after_a_restore_or_a_round_has_succeeded(
         labeler.train(Training(steps=1))
         before = labeler.backups()
         with monkeypatch.context() as patch:
-            patch.setattr(rounds, "_learn", fail)
+            patch.setattr(rounds, "Learning", fail)
             patch.setattr(edits, "apply", fail)
             with pytest.raises(failure):
                 labeler.train()

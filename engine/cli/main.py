@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 
 from engine.cli import data_commands as data
 from engine.cli import model_commands as model
-from engine.cli import options
+from engine.cli import options, sharing_commands
 from engine.cli import work_commands as work
 from engine.cli.terminal import TerminalProgress, say
 from engine.detector.device_choice import AUTO, choose_device
 from engine.errors import LabelerError, describe
 from engine.formats.labels.registry import IMPORT_FORMATS
-from engine.settings import BACKBONES, THOROUGH_SECONDS, Sampling, Training
+from engine.settings import BACKBONES, THOROUGH_SECONDS, Sampling
 from engine.uncertainty.options import METRICS, STRATEGIES
 
 INTERRUPTED = 130
@@ -72,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     _data_commands(command)
     _work_commands(command)
     _model_commands(command)
+    sharing_commands.declare(command)
     return parser
 
 
@@ -131,6 +132,13 @@ def _work_commands(command: Callable[..., options.Add]) -> None:
     add("--merge-into", metavar="NAME", help="give its labels to that class, and remove it")
     add("--heading", choices=work.HEADINGS, help="whether its boxes turn (default: auto)")
     add("--stands-on", choices=("ground", "structure", work.AUTO), help="default: auto")
+    add("--threshold", metavar="P", help="the least chance that is delivered (default: auto)")
+    add("--las-code", metavar="N", help="that its points get in delivered clouds (default: none)")
+    options.json(add)
+
+    add = command("area", work.area, "list the area of interest's polygons, or set them")
+    add("file", type=Path, nargs="?", metavar="FILE", help="a vector file of polygons")
+    add("--clear", action="store_true", help="work on the whole survey again")
     options.json(add)
 
     add = command("backups", work.backups, "list the backups of the labels, or restore one")
@@ -140,7 +148,7 @@ def _work_commands(command: Callable[..., options.Add]) -> None:
 
 def _model_commands(command: Callable[..., options.Add]) -> None:
     add = command("train", model.train, "run one round: train, then score every open tile")
-    add("--seconds", type=float, metavar="N", help=f"of training (default: {Training.seconds:g})")
+    add("--seconds", type=float, metavar="N", help="of training (default: 8 to 120, by the labels)")
     add("--thorough", dest="seconds", action="store_const", const=THOROUGH_SECONDS, help="300 s")
     add("--steps", type=int, metavar="N", help="train N steps instead, so that a seed repeats")
     add("--fresh", action="store_true", help="don't start from the current model")
@@ -168,6 +176,15 @@ def _model_commands(command: Callable[..., options.Add]) -> None:
     options.crs(add)
     options.detecting(add)
 
+    add = command("deliver", model.deliver, "write the final layer, and count each class")
+    options.output(add)
+    add("--area", type=Path, metavar="FILE", help="of polygons; default: the project's, if any")
+    add("--points", type=Path, metavar="DIR", help="write the source clouds with their objects")
+    add("--sources", type=Path, nargs="+", default=[], metavar="DIR", help="where those are now")
+    add("--report", type=Path, metavar="FILE.html", help="write a page for the client")
+    options.machines(add)
+    options.json(add)
+
     add = command("evaluate", model.evaluate, "measure the current model: AP and PDQ")
     options.detecting(add)
     options.json(add)
@@ -176,7 +193,9 @@ def _model_commands(command: Callable[..., options.Add]) -> None:
     add("project", type=Path, nargs="?", metavar="PROJECT", help="labelled; default: simulated")
     add("--strategies", default="default,random", metavar="A,B", help="default: %(default)s")
     add("--tiles", type=int, default=1024, metavar="N", help="to simulate (default: %(default)s)")
-    add("--steps", type=int, metavar="N", help="of training in each round")
+    add("--survey", choices=("sparse", "town"), help="the kind to simulate (default: sparse)")
+    add("--budget", choices=("work", "tiles"), help="what rounds are equal in (default: work)")
+    add("--steps", type=int, metavar="N", help="of training in each round (default: 600)")
     add("-o", "--output", type=Path, metavar="DIR", help="default: in your cache folder")
     options.seed(add)
     options.sampling(add, Sampling())

@@ -39,6 +39,7 @@ def train(arguments: Namespace) -> None:
 
 
 def rounds(arguments: Namespace) -> None:
+    from engine.project.results import has_model
     from engine.project.round_records import Trend
 
     with open_labeler(arguments) as labeler:
@@ -46,12 +47,14 @@ def rounds(arguments: Namespace) -> None:
             labeler.restore_round(arguments.restore, arguments.progress)
             finish(arguments, f"The model of round {arguments.restore} is in use.")
         current, records = labeler.project.current_round(), labeler.project.rounds()
+        kept = {record.id: has_model(labeler.project, record) for record in records}
     rows = []
     for record in records:
         row = {"round": record.id, "in_use": record == current, "finished": record.finished}
         row |= {"labels": record.labels, "steps": record.steps, "started_from": record.started_from}
         row |= {"seed": record.seed, "backbone": record.settings["backbone"]}
         if arguments.json:
+            row |= {"early": record.early, "model_kept": kept[record.id]}
             row |= {"device": record.device, "settings": record.training | record.settings}
             row |= {f"check_{name}": value for name, value in asdict(record.accuracy).items()}
             row["check_levelled"] = record.accuracy.trend is Trend.LEVELLED
@@ -76,9 +79,42 @@ def detect(arguments: Namespace) -> None:
             georeference(arguments),
         )
         count = detection.detect(
-            project, arguments.paths, target, detecting, arguments.progress, workers, crs
+            project,
+            arguments.paths,
+            target,
+            detecting,
+            arguments.progress,
+            workers,
+            crs,
+            raw=arguments.min_score is not None,
         )
     finish(arguments, f"Wrote {counted(count, 'detection')} to {target.path}.")
+
+
+def deliver(arguments: Namespace) -> None:
+    names = "area", "points", "report", "sources", "force", "progress"
+    given = {name: getattr(arguments, name) for name in names}
+    with open_labeler(arguments) as labeler, workers_at(arguments.scheduler) as workers:
+        summary = labeler.deliver(
+            arguments.output, format_name=arguments.format, workers=workers, **given
+        )
+    classes = summary["classes"]
+    boxes = counted(sum(k["labelled"] + k["detected"] for k in classes.values()), "object")
+    finish(arguments, f"Wrote {boxes} to {arguments.output}.")
+    if unknown := [name for name, row in classes.items() if row["count"] is None]:
+        finish(
+            arguments,
+            f"Too few check tiles are finished to count {', '.join(unknown)}. "
+            "Draw more with check --draw, and label them.",
+        )
+    if arguments.json:
+        return print(json.dumps(summary))
+    print_rows([{"class": name, **row} for name, row in classes.items()], False)
+    if len(areas := summary.get("areas", {})) > 1:
+        print()
+        print_rows(
+            [{"area": a, "class": c, **row} for a in areas for c, row in areas[a].items()], False
+        )
 
 
 def evaluate(arguments: Namespace) -> None:

@@ -46,7 +46,12 @@ def sampling(add: Add, default: Sampling) -> None:
 def detecting(add: Add) -> None:
     sampling(add, Detecting.sampling)
     add("--merging", choices=MERGINGS, help=f"default: {Detecting.merging}")
-    add("--min-score", type=float, metavar="P", help=f"default: {Detecting.min_score}")
+    add(
+        "--min-score",
+        type=float,
+        metavar="P",
+        help="keep raw scores from P up, in place of the classes' thresholds",
+    )
     machines(add)
 
 

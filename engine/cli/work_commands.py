@@ -77,6 +77,12 @@ def classes(arguments: Namespace) -> None:
         fields["has_heading"] = HEADINGS[arguments.heading]
     if arguments.stands_on:
         fields["stands_on"] = None if arguments.stands_on == AUTO else arguments.stands_on
+    for option, kind, unset in (("threshold", float, AUTO), ("las_code", int, "none")):
+        if (given := getattr(arguments, option)) is not None:
+            try:
+                fields[option] = None if given.lower() == unset else kind(given)
+            except ValueError as error:
+                raise LabelerError(f"{given!r} is neither a number nor {unset}.") from error
     name = arguments.name
     if (name is None) == bool(fields or arguments.add or arguments.merge_into):
         raise LabelerError("Give a class's name and what to do with it, or neither.")
@@ -99,9 +105,25 @@ def classes(arguments: Namespace) -> None:
                 ),
                 "heading": profiles[key].has_heading,
                 "stands_on": profiles[key].stands_on,
+                "threshold": item.threshold,
+                "las_code": item.las_code,
             }
             for key, item in labeler.classes().items()
         ]
+    print_rows(rows, arguments.json)
+
+
+def area(arguments: Namespace) -> None:
+    import shapely
+
+    if arguments.file and arguments.clear:
+        raise LabelerError("Give either a file of polygons, or --clear.")
+    with open_labeler(arguments) as labeler:
+        if arguments.file or arguments.clear:
+            labeler.set_area(arguments.file)
+        regions, tiles = labeler.area(), labeler.tiles()
+    say(f"The area holds {sum(not t.outside for t in tiles):,} of {counted(len(tiles), 'tile')}.")
+    rows = [{"name": k.name, "hectares": shapely.from_wkt(k.outline).area / 1e4} for k in regions]
     print_rows(rows, arguments.json)
 
 

@@ -14,7 +14,7 @@ from engine.detector.pasting import cut_out, paste, vary
 from engine.detector.reading import box_as_read, point_columns, read_points
 from engine.detector.size_groups import form_of
 from engine.detector.spec import Spec, Symmetry
-from engine.geometry.box import reach
+from engine.geometry.box import Box, reach
 from engine.geometry.profile import Support
 from engine.survey.appearance import Cue
 from engine.survey.scene import Area, Scene
@@ -22,6 +22,7 @@ from engine.survey.store import Cell
 
 CROP_CELLS = 64
 NEAR_OBJECT_SHARE = 0.6
+NEAR_REJECTION_SHARE = 0.4  # of the other crops, once there are a few rejections
 SCALE_JITTER = 0.1
 # Crowns aren't pasted, so a network would learn the few labelled ones by heart. They vary more.
 CROWN_SCALE_JITTER = 0.2
@@ -69,6 +70,11 @@ class CropSampler:
         self.box_radius = self.radius + reach(examples.boxes).max()
         scene_axis = examples.box_scenes * 2 * self.box_radius
         self.box_tree = cKDTree(np.column_stack([examples.boxes[:, :2], scene_axis]))
+        spots = examples.spots
+        self.spot_tree = cKDTree(
+            np.column_stack([spots.boxes[:, :2], spots.scenes * 2 * self.box_radius])
+        )
+        self.rejections = np.flatnonzero(spots.rejected)
         symmetries = [spec.anchors[index].symmetry for index in spec.class_anchors]
         self.unturned = np.array([s == Symmetry.UNTURNED for s in symmetries] + [False])
         steps = anchor_positions(np.arange(CROP_CELLS // STRIDE), spec) - self.side / 2
@@ -130,6 +136,11 @@ class CropSampler:
             offset = self.rng.uniform(-0.35, 0.35, 2) * self.side
             scene = self.examples.scenes[self.examples.box_scenes[index]]
             return scene, self.examples.boxes[index, :2] + offset
+        count, spots = len(self.rejections), self.examples.spots
+        if count and self.rng.random() < NEAR_REJECTION_SHARE * count / (count + 10):
+            index = self.rng.choice(self.rejections)
+            offset = self.rng.uniform(-0.35, 0.35, 2) * self.side
+            return self.examples.scenes[spots.scenes[index]], spots.boxes[index, :2] + offset
         key, cell = self.done[self._draw(self.tile_odds)]
         scene, points = self.examples.scenes[key], self.heights(key, cell)
         # Bare ground is learned in a few steps; clutter at an object's height takes the rest.
@@ -169,7 +180,8 @@ class CropSampler:
 
     def _known(self, scene: Scene, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
         inverse = matrix / (matrix[0] @ matrix[0])
-        cells = np.floor((self.anchor_offsets @ inverse + centre) / scene.tile_size).astype(int)
+        positions = self.anchor_offsets @ inverse + centre
+        cells = np.floor(positions / scene.tile_size).astype(int)
         columns, rows = cells[..., 0], cells[..., 1]
         west, south = columns.min(), rows.min()
         table = [
@@ -179,7 +191,15 @@ class CropSampler:
             ]
             for c in range(west, columns.max() + 1)
         ]
-        return np.array(table)[columns - west, rows - south]
+        known, spots = np.array(table)[columns - west, rows - south], self.examples.spots
+        if not known.all():
+            place, least = [*centre, scene.id * 2 * self.box_radius], 2 * STRIDE * self.spec.cell
+            for index in self.spot_tree.query_ball_point(place, self.radius):
+                # A real neighbour's centre may lie under a box's edge.
+                box = Box(*spots.boxes[index])
+                box = box._replace(dx=max(0.7 * box.dx, least), dy=max(0.7 * box.dy, least))
+                known[box.covers(positions), spots.classes[index]] = True
+        return known
 
     def _read_heights(self, scene: int, cell: Cell) -> np.ndarray:
         """Never empty: a tile of nothing but noise gets one point, too deep for a model to see."""

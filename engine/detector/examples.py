@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,20 @@ from engine.survey.scene import Area, Patch, Scene
 from engine.survey.store import Cell
 
 UNSURE = -1
+
+
+class Spots(NamedTuple):
+    """Footprints that are known for one class, though their tiles may not be finished."""
+
+    boxes: np.ndarray
+    classes: np.ndarray
+    scenes: np.ndarray
+    rejected: np.ndarray  # no object of the class is there; otherwise a label is
+
+    def of_classes(self, indices: Sequence[int]) -> "Spots":
+        """Numbered by their place in the ascending `indices`."""
+        own = Spots(*(column[np.isin(self.classes, indices)] for column in self))
+        return own._replace(classes=np.searchsorted(indices, own.classes))
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,7 @@ class Examples:
     classes: np.ndarray  # (n,); UNSURE for a box that is neither object nor background
     named: np.ndarray  # (n,); the class that each box has, even if it is in doubt
     box_scenes: np.ndarray  # (n,)
+    spots: Spots
 
     def spacing(self) -> float:
         """The usual distance between the points around the labels."""

@@ -185,6 +185,7 @@ def _examples_of(examples: Examples, bands: Sequence[Band]) -> Examples:
         classes[kept],
         classes[kept],
         examples.box_scenes[kept],
+        examples.spots.of_classes(indices),
     )
 
 

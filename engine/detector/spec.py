@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from engine.survey.appearance import Cue
 
 SLICES = 8
+MOST_CLASSES = 200
 
 
 class Symmetry(IntEnum):
@@ -40,6 +41,22 @@ class Spec:
     @property
     def classes(self) -> int:
         return len(self.class_anchors)
+
+    def checked(self) -> Self:
+        """One from a file may be anything, and an absurd one would take all the memory."""
+        sizes = [self.ceiling, *(side for anchor in self.anchors for side in anchor[:3])]
+        if not (
+            0.04 <= self.cell <= 100
+            and 0 < len(self.anchors) <= self.classes == len(self.class_indices) <= MOST_CLASSES
+            and all(0 < size < 5000 for size in sizes)
+            and all(0 <= index < len(self.anchors) for index in self.class_anchors)
+            and all(0 <= index < MOST_CLASSES for index in self.class_indices)
+            and all(anchor.symmetry in list(Symmetry) for anchor in self.anchors)
+            and all(cue in list(Cue) for cue in self.cues)
+            and (self.roof_span == 0 or 1 <= self.roof_span <= 1000)
+        ):
+            raise ValueError("its description is out of range")
+        return self
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -73,7 +73,8 @@ def _spend(
     running: dict[Future[float], _Learner] = {}
 
     def spent(learner: _Learner) -> float:
-        return min(learner.turns / budget.steps if budget.steps else elapsed / budget.seconds, 1.0)
+        share = learner.turns / budget.steps if budget.steps else elapsed / (budget.seconds or 1)
+        return min(share, 1.0)
 
     while True:
         elapsed = time.monotonic() - started

@@ -6,13 +6,12 @@ import numpy as np
 
 from engine.evaluation.average_precision import judge
 from engine.evaluation.trial import Trial
-from engine.project.round_records import LEAST_LEARNED, Accuracy, Round, Trend
+from engine.project.round_records import GROWTH, LEAST_LEARNED, Accuracy, Round, Trend
 
 MIN_BOXES = 20
 MIN_OCCUPIED_TILES = 5
 RESAMPLES = 200
 INTERVAL = (0.05, 0.95)
-GROWTH = 1.5  # labels must have grown by this much before the lack of a gain means anything
 WORTHWHILE_GAIN = 0.03
 
 
@@ -29,7 +28,8 @@ def baseline_round(rounds: Sequence[Round], labels: int) -> Round | None:
 def mean_ap50(trial: Trial) -> tuple[float, float]:
     """In 3D, and from the top."""
     in_3d, from_top = (
-        judge(trial.truth, trial.found, from_top=top).mean(trial.truth) for top in (False, True)
+        judge(trial.truth, trial.found, from_top=top).mean(trial.truth, trial.box_weights())
+        for top in (False, True)
     )
     return in_3d, from_top
 
@@ -68,6 +68,4 @@ def _resampled(trial: Trial, tiles: int) -> np.ndarray:
     """A bootstrap over whole tiles, since their boxes aren't independent. Always the same draws."""
     verdicts = judge(trial.truth, trial.found)
     draws = np.random.default_rng(0).multinomial(tiles, np.full(tiles, 1 / tiles), RESAMPLES)
-    return np.array(
-        [verdicts.mean(trial.truth, (n[trial.found_tiles], n[trial.truth_tiles])) for n in draws]
-    )
+    return np.array([verdicts.mean(trial.truth, trial.box_weights(times)) for times in draws])

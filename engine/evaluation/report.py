@@ -10,15 +10,18 @@ from engine.evaluation.pdq import pdq
 from engine.evaluation.trial import Trial
 from engine.progress import counted
 
-WORKING_SCORE = 0.5  # precision, recall and PDQ count the detections from here up
+WORKING_SCORE = 0.5  # PDQ counts the detections from here up
 FLOORS = (0.02, 0.04, 0.07, 0.11, 0.17, 0.25)
 FITTING_BOXES = 300
 VIEWS = {"3d": False, "top": True}
 
 
-def report(trial: Trial, names: Mapping[int, str], passes: int) -> dict[str, Any]:
-    """`names` are the classes', by id."""
-    truth, found = trial.truth, trial.found
+def report(
+    trial: Trial, names: Mapping[int, str], passes: int, cuts: Mapping[int, float]
+) -> dict[str, Any]:
+    """By a class's id: its name, and the least score that counts for precision and recall."""
+    truth, found, weights = trial.truth, trial.found, trial.box_weights()
+    weighted = np.bincount(truth.classes, weights[1] * ~truth.doubtful)
     totals = np.bincount(truth.classes[~truth.doubtful])
     rows: dict[int, dict[str, Any]] = {
         index: {"class": names[trial.class_ids[index]], "boxes": int(totals[index])}
@@ -27,14 +30,14 @@ def report(trial: Trial, names: Mapping[int, str], passes: int) -> dict[str, Any
     result: dict[str, Any] = {"boxes": trial.boxes, "classes": list(rows.values())}
     for view, from_top in VIEWS.items():
         verdicts = judge(truth, found, from_top=from_top)
-        result[f"ap50_{view}"] = verdicts.mean(truth)
-        for index, value in verdicts.average_precisions(truth).items():
-            own = verdicts.judged & (found.classes == index) & (found.scores >= WORKING_SCORE)
-            hits = int(verdicts.hit[own].sum())
+        result[f"ap50_{view}"] = verdicts.mean(truth, weights)
+        for index, value in verdicts.average_precisions(truth, weights).items():
+            own = verdicts.judged & (found.classes == index)
+            kept = weights[0] * own * (found.scores >= cuts[trial.class_ids[index]])
             rows[index] |= {
                 f"ap50_{view}": value,
-                f"precision_{view}": hits / max(int(own.sum()), 1),
-                f"recall_{view}": hits / int(totals[index]),
+                f"precision_{view}": float(kept @ verdicts.hit / (kept.sum() or 1)),
+                f"recall_{view}": float(kept @ verdicts.hit / weighted[index]),
             }
         result[f"pdq_{view}"] = _cross_fitted_pdq(trial, passes, from_top)
     return result

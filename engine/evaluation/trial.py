@@ -11,6 +11,7 @@ from engine.geometry.overlap import overlaps
 from engine.project.records import Label, Tile
 from engine.survey.blocks import RIM, Place
 from engine.survey.scene import Area, Scene, cells_of
+from engine.uncertainty.calibration import USUAL, Calibration, usual_for
 from engine.uncertainty.merging import Merged
 
 
@@ -22,6 +23,22 @@ class Trial(NamedTuple):
     class_ids: list[int]
     truth_tiles: np.ndarray  # positions in the list of tiles
     found_tiles: np.ndarray
+    weights: np.ndarray  # how many tiles each stands for
+    taught_scores: Sequence[float] = ()  # as in the round's record
+
+    def index_of(self, class_id: int | None) -> int:
+        return self.class_ids.index(class_id) if class_id in self.class_ids else -1
+
+    def usual_calibration(self, index: int) -> Calibration:
+        """Before any check tile has had its say."""
+        return (
+            usual_for(self.taught_scores[index]) if 0 <= index < len(self.taught_scores) else USUAL
+        )
+
+    def box_weights(self, times: np.ndarray | int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Of each detection and each true box, if each tile counts so many `times`."""
+        weights = np.append(self.weights * times, 0)
+        return weights[self.found_tiles], weights[self.truth_tiles]
 
     @property
     def boxes(self) -> int:
@@ -77,4 +94,5 @@ def make_trial(
     found_tiles[pairs.a] = truth_tiles[pairs.b]
     # A label just outside counts as doubtful, so that a box on it from inside is no false alarm.
     truth = Truth(boxes, classes, (truth_tiles < 0) | (doubtful > 0), scenes)
-    return Trial(truth, found[found_tiles >= 0], order, truth_tiles, found_tiles[found_tiles >= 0])
+    kept = found_tiles >= 0
+    return Trial(truth, found[kept], order, truth_tiles, found_tiles[kept], np.ones(len(tiles)))

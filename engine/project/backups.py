@@ -85,7 +85,7 @@ def _work_in(project: Project, backup: Backup) -> list[dict[int | None, Record]]
             known = {label.id or 0: label.label_id for label in project.work.all(Label)}
             work = Format1(copy, "", known).work()
         else:
-            work = [WorkTables(copy).all(kind) for kind in KINDS]
+            work = [WorkTables(copy).all_as_stored(kind) for kind in KINDS]
         return [{record.id: record for record in records} for records in work]
 
 

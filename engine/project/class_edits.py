@@ -3,18 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from engine.errors import LabelerError, require_choice
+from engine.formats.table import folded
 from engine.geometry.profile import Support
+from engine.project.label_fields import checked_fields
 from engine.project.project import Project
 from engine.project.records import Edit, Label, ObjectClass, Proposal, TileMark
 
 MAX_CLASSES = 200
 # Warm and light colours, which stand out from the blues and greens of the points.
 PALETTE = (
-    *("#ffb000", "#ff6ec7", "#ffffff", "#fe6100", "#c9a7ff"),
-    *("#f0e442", "#7fe3ff", "#ff9d8a", "#b8f28c"),
+    *("#ffb000", "#ff6ec7", "#ffffff", "#ff7a33", "#d9c2ff"),
+    *("#f0e442", "#ffd9b0", "#ff9d8a", "#d8ff9c"),
 )
 
 
@@ -22,9 +25,11 @@ def new_classes(project: Project, names: Sequence[str]) -> list[Edit]:
     colours, change = [item.colour for item in project.classes().values()], []
     if names and len(colours) + len(names) > MAX_CLASSES:
         raise LabelerError(f"A project can have at most {MAX_CLASSES} classes.")
-    for name in names:
+    taken = {folded(item.first_name) for item in project.classes().values()}
+    for name in map(str.strip, names):
         colours.append(min(PALETTE, key=colours.count))
-        change.append(Edit(None, ObjectClass(None, name.strip(), colours[-1])))
+        first_name = next(n for k in count() if folded(n := name + "+" * k) not in taken)
+        change.append(Edit(None, ObjectClass(None, name, colours[-1], first_name=first_name)))
     return change
 
 
@@ -34,8 +39,18 @@ def changed(before: ObjectClass, **fields: Any) -> ObjectClass:
         require_choice("support", after.stands_on, list(Support))
     if not re.fullmatch("#[0-9a-fA-F]{6}", after.colour):
         raise LabelerError(f"{after.colour!r} is not a colour such as #ffb000.")
+    if after.threshold is not None and not 0 < after.threshold < 1:
+        raise LabelerError("A threshold must be above 0 and below 1.")
+    if after.las_code is not None and not 0 <= after.las_code <= 255:
+        raise LabelerError("A LAS class code must be from 0 to 255.")
     support = after.stands_on and Support(after.stands_on)
-    return replace(after, id=before.id, name=after.name.strip(), stands_on=support)
+    return replace(
+        after,
+        fields=checked_fields(after.fields),
+        id=before.id,
+        name=after.name.strip(),
+        stands_on=support,
+    )
 
 
 def delete_class(project: Project, doomed: ObjectClass) -> list[Edit]:

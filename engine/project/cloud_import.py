@@ -17,12 +17,15 @@ from engine.formats.clouds.readers import STAGING_NAME, cloud_paths, open_cloud
 from engine.formats.clouds.text import NotPoints
 from engine.journal import Journal, Part, staging_dir
 from engine.progress import SILENT, Progress, counted
+from engine.project.lineage import mark_inherited
 from engine.project.project import Project
+from engine.project.regions import mark_outside
 from engine.project.set_crs import already_imported_note
+from engine.survey import surface
 from engine.survey.coordinates import CoordinateSystem, NeedsCrs, coordinate_system, is_sensor_frame
 from engine.survey.scene import Scene
 from engine.survey.store import ArrayFolder, Cell
-from engine.survey.terrain import Structure, update_terrain
+from engine.survey.terrain import update_terrain
 from engine.survey.tiling import StoredCloud, store_cloud
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
@@ -120,18 +123,20 @@ class _Importer:
         changed: dict[int, set[Cell]] = {}
         for item in self.staged:
             changed.setdefault(item.scene.id, set()).update(item.stored.runs)
-        structure = {
+        things = {
             key: update_terrain(self.scenes[key], cells, self.progress)
             for key, cells in changed.items()
         }
         self.progress.advance("Estimating terrain", 1.0)
-        self._move_in(structure)
+        self._move_in(things)
         with self.project.db.transaction():
-            for key, cells in structure.items():
+            for key, cells in things.items():
                 self.project.clouds.store_terrain(self.scenes[key], cells)
             for item in self.staged:
-                name = Path(item.cloud.name).name
-                self.project.clouds.add_cloud(item.scene.id, name, item.cloud.digest, item.stored)
+                source = Path(item.cloud.name)
+                self.project.clouds.add_cloud(item.scene.id, source, item.cloud.digest, item.stored)
+            mark_outside(self.project)
+            mark_inherited(self.project)
         self.report.clouds, self.report.tiles = len(self.staged), sum(map(len, changed.values()))
         self.report.points = sum(item.stored.points for item in self.staged)
         return self.report
@@ -185,8 +190,9 @@ class _Importer:
         key = max(self.scenes, default=0) + 1
         return Scene(key, name, system, shared, self.project.tile_size, self.arrays)
 
-    def _move_in(self, structure: dict[int, dict[Cell, Structure]]) -> None:
-        names = {self.scenes[k].terrain[c].file for k, cells in structure.items() for c in cells}
+    def _move_in(self, things: dict[int, dict[Cell, bytes]]) -> None:
+        names = {self.scenes[k].terrain[c].file for k, cells in things.items() for c in cells}
+        names |= set(map(surface.surface_file, names))
         for item in self.staged:
             names |= {item.stored.file, item.stored.screening.noise_file}
         move_in(self.project, self.arrays, names)
@@ -244,4 +250,5 @@ def move_in(project: Project, staging: ArrayFolder, names: set[str]) -> None:
 
 def remove_unused_files(project: Project) -> None:
     """Clears terrain that has been replaced, and files whose transaction failed."""
-    project.remove_unused(project.arrays.path, ".npy", project.clouds.files())
+    for ending in (".npy", surface.ENDING):
+        project.remove_unused(project.arrays.path, ending, project.clouds.files())

@@ -18,9 +18,14 @@ from engine.project.records import (
     Label,
     ObjectClass,
     PastLabel,
+    Proposal,
     Record,
+    Region,
+    Removal,
+    TileMark,
     now,
 )
+from engine.project.regions import mark_outside
 
 MAX_CLASS_NAME = 100
 
@@ -38,7 +43,9 @@ def signed(change: Change, author: str) -> list[Edit]:
     time = now()
 
     def sign(record: Record | None) -> Record | None:
-        if record is None or isinstance(record, ObjectClass):
+        if isinstance(record, ObjectClass):
+            return replace(record, time=time)
+        if not isinstance(record, Label | Proposal | TileMark | CheckTile):
             return record
         if isinstance(record, Label) and not record.label_id:
             return replace(record, author=author, time=time, label_id=str(uuid.uuid4()))
@@ -47,24 +54,31 @@ def signed(change: Change, author: str) -> list[Edit]:
     return [Edit(before, sign(after)) for before, after in change if before != after]
 
 
-def apply(project: Project, change: Change, author: str, skipping: bool = False) -> list[Edit]:
+def apply(
+    project: Project, change: Change, author: str, skipping: bool = False, merging: bool = False
+) -> list[Edit]:
     """Commits the edits as they are, and returns them with ids for the records that are new.
 
     An edit that no longer fits the project refuses the whole change. With `skipping`, as for an
     undo, the rest is applied without it, and a class whose name has been taken gets a number.
+    When `merging`, the changes are others' own, and come with their own past.
     """
     applied, time = list[Edit](), now()
     with project.transaction():
         classes = project.class_ids()
         for edit in change:
             if _fits(project, edit, classes):
-                applied.append(_write(project, edit, author, time))
+                applied.append(_write(project, edit))
+                if not merging:
+                    _remember(project, edit, author, time)
                 if isinstance(edit.record, ObjectClass):
                     classes = project.class_ids()
             elif not skipping:
                 raise Conflict("That was changed meanwhile, by an import or in another window.")
         applied += _distinct_names(project, applied, skipping)
         _refresh_profiles(project, applied)
+        if any(isinstance(edit.record, Region) for edit in applied):
+            mark_outside(project)
     return applied
 
 
@@ -86,7 +100,19 @@ def _fits(project: Project, edit: Edit, classes: ClassIds) -> bool:
     return project.work.get(type(before), before.id) == before
 
 
-def _write(project: Project, edit: Edit, author: str, time: str) -> Edit:
+def _remember(project: Project, edit: Edit, author: str, time: str) -> None:
+    before, after = edit
+    if isinstance(before, Label):
+        project.work.add_past(PastLabel(before, after is None, author, time))
+    elif isinstance(before, ObjectClass) and after is None:
+        project.work.add(Removal(None, 0, before.first_name, time))
+    elif isinstance(before, TileMark):
+        grown = isinstance(after, TileMark) and after.done_for >= before.done_for
+        if not grown:
+            project.work.add(Removal(None, before.id, "", time))
+
+
+def _write(project: Project, edit: Edit) -> Edit:
     before, after = edit
     if isinstance(after, ObjectClass):
         check_name(after.name)
@@ -94,8 +120,6 @@ def _write(project: Project, edit: Edit, author: str, time: str) -> Edit:
         sides = after.box[3:6]
         if not all(map(math.isfinite, after.box)) or min(sides) <= 0 or max(sides) > MAX_SIDE:
             raise LabelerError(f"A box's sides must be above 0 and at most {MAX_SIDE:g} m.")
-    if isinstance(before, Label):
-        project.work.add_past(PastLabel(before, after is None, author, time))
     if after is None:
         project.work.delete(edit.record)
     elif before is None:

@@ -76,6 +76,7 @@ def export_boxes(
     target: Target,
     progress: Progress,
     complete: bool = False,
+    styled: bool = False,
 ) -> int:
     """Returns how many it wrote. A batch is in metres, and of one scene.
 
@@ -92,7 +93,7 @@ def export_boxes(
     if len(scenes) > 1:
         columns = {**columns, "scene": str}
     systems = {name: asdict(scene.system) for name, scene in scenes.items()}
-    driver, contents = FORMATS[target.format].driver, Contents(columns, colours, systems)
+    driver, contents = FORMATS[target.format].driver, Contents(columns, colours, systems, styled)
     with whole_file(target.path, target.scratch) as path:
         if isinstance(driver, FrameDriver):
             with closing(BoxesByTile(path.with_name(f"{path.name}.boxes"))) as boxes:

@@ -5,7 +5,7 @@ Each batch is logged with what it changed. An import that fails or is killed is 
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
@@ -17,7 +17,7 @@ from engine.project.project import Project
 from engine.project.records import Change, Edit, Record
 from engine.project.tables.imports import ImportState
 
-EDITS_AT_ONCE = 500
+EDITS_AT_ONCE, MERGED_AT_ONCE = 500, 2000
 PAUSE_SECONDS = 2 * RETRY_SECONDS  # between batches, since SQLite has no queue of writers
 
 Tally = Counter[type[Record]]
@@ -58,6 +58,19 @@ def logged_import(project: Project, author: str) -> Iterator[ImportLog]:
             raise
 
 
+def log_merge(project: Project, plan: Callable[[], Change], author: str) -> int | None:
+    """Plans and applies a merge in one transaction. Returns its id, if it changed anything."""
+    tables = project.import_tables
+    with _alone(project, author), project.transaction():
+        if not (change := edits.apply(project, plan(), author, skipping=True, merging=True)):
+            return None
+        tables.mark_as_merge(key := tables.begin())
+        for start in range(0, len(change), MERGED_AT_ONCE):
+            tables.add_batch(key, change[start : start + MERGED_AT_ONCE])
+        tables.set_state(key, ImportState.APPLIED)
+    return key
+
+
 def take_back(project: Project, key: int, author: str) -> Tally:
     """All but what the analyst has changed since."""
     with _alone(project, author):
@@ -71,12 +84,13 @@ def apply_again(project: Project, key: int, author: str) -> None:
     with _alone(project, author):
         if key in tables.in_state(ImportState.UNDONE):
             tables.set_state(key, ImportState.PARTIAL)
-            _apply_batches(project, tables.batches(key), author)
+            _apply_batches(project, key, tables.batches(key), author)
             tables.set_state(key, ImportState.APPLIED)
 
 
-def latest_import(project: Project) -> int | None:
-    return max(project.import_tables.in_state(ImportState.APPLIED), default=None)
+def latest_import(project: Project, merge: bool = False) -> int | None:
+    applied = project.import_tables.in_state(ImportState.APPLIED)
+    return max((k for k in applied if project.import_tables.is_merge(k) == merge), default=None)
 
 
 def recover(project: Project, author: str) -> None:
@@ -104,15 +118,15 @@ def _take_back(project: Project, key: int, author: str) -> Tally:
     tables = project.import_tables
     tables.set_state(key, ImportState.PARTIAL)
     undoing = map(edits.inverse, tables.batches(key, newest_first=True))
-    tally = _apply_batches(project, undoing, author)
+    tally = _apply_batches(project, key, undoing, author)
     tables.set_state(key, ImportState.UNDONE)
     return tally
 
 
-def _apply_batches(project: Project, batches: Iterable[Change], author: str) -> Tally:
-    tally = Tally()
+def _apply_batches(project: Project, key: int, batches: Iterable[Change], author: str) -> Tally:
+    tally, merging = Tally(), project.import_tables.is_merge(key)
     for batch in batches:
-        applied = edits.apply(project, batch, author, skipping=True)
+        applied = edits.apply(project, batch, author, skipping=True, merging=merging)
         tally.update(type(edit.record) for edit in applied)
         time.sleep(PAUSE_SECONDS)
     return tally

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from itertools import groupby, islice
 
-from engine.formats.labels.records import ORIGIN_COLUMN, Batches, BoxRecord, columns_of
+from engine.formats.labels.records import ORIGIN_COLUMN, Batches, BoxRecord, Columns, columns_of
 from engine.progress import SILENT, Progress
 from engine.project.export import Target, export_boxes
 from engine.project.project import Project
@@ -15,13 +15,16 @@ BATCH = 20_000
 
 def export_labels(project: Project, target: Target, progress: Progress = SILENT) -> int:
     with project.transaction(write=False):
-        total = sum(project.class_counts().values())
-        columns = columns_of(
-            ["ignore", ORIGIN_COLUMN, *RECORD_COLUMNS], project.work.extra_columns()
-        )
+        total, columns = sum(project.class_counts().values()), label_columns(project)
         colours = {item.name: item.colour for item in project.classes().values()}
         batches = _label_batches(project, lambda done: progress.advance("Writing", done / total))
         return export_boxes(project, batches, columns, colours, target, progress)
+
+
+def label_columns(project: Project) -> Columns:
+    declared = {f.name: f.type for item in project.classes().values() for f in item.fields}
+    first = "ignore", ORIGIN_COLUMN, *RECORD_COLUMNS
+    return columns_of(first, project.work.extra_columns(), declared)
 
 
 def _label_batches(project: Project, advance: Callable[[int], None]) -> Batches:
@@ -36,12 +39,12 @@ def _label_batches(project: Project, advance: Callable[[int], None]) -> Batches:
                     label.box,
                     scenes[key],
                     label.doubtful,
-                    _cells(label),
+                    cells_of_label(label),
                 )
                 for label in batch
             ]
 
 
-def _cells(label: Label) -> dict[str, str]:
+def cells_of_label(label: Label) -> dict[str, str]:
     own = zip(RECORD_COLUMNS, (label.label_id, label.author, label.time), strict=True)
     return {**json.loads(label.extra), ORIGIN_COLUMN: label.origin, **dict(own)}

@@ -16,7 +16,7 @@ from engine.formats.clouds.readers import cloud_paths, open_cloud
 from engine.formats.table import folded
 from engine.geometry.box import Box
 from engine.progress import Progress, counted
-from engine.project import class_edits, edits, import_log, tile_edits
+from engine.project import check_tiles, class_edits, edits, import_log, tile_edits
 from engine.project.import_log import EDITS_AT_ONCE, ImportLog
 from engine.project.label_matching import Incoming, Matcher, id_in
 from engine.project.placing import PlacedBatch
@@ -194,10 +194,8 @@ def _finish(
     log: ImportLog,
 ) -> None:
     # Check tiles first, or a round that starts meanwhile could learn from them.
-    candidates = tile_edits.check_candidates(project, tiles) if hold_out else []
-    change = tile_edits.draw_check_tiles(
-        candidates, math.ceil(hold_out * len(candidates)), Random(0)
-    )
+    pool = check_tiles.candidates(project, tiles) if hold_out else []
+    change = check_tiles.draw(pool, math.ceil(hold_out * len(pool)), Random(0))
     change += tile_edits.finish_tiles(project, tiles, classes)
     # Where the analyst marks a tile meanwhile, theirs stands.
     log.apply(edits.signed(change, author), skipping=True)

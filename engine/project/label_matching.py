@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
+from engine.formats.labels.attributes import same_value
 from engine.geometry.box import Box
 from engine.project.project import Project
 from engine.project.records import (
@@ -131,7 +132,10 @@ def _merged(extra: str, cells: Mapping[str, str]) -> str:
         return extra
     before = json.loads(extra)
     spellings = {name.lower(): name for name in before}
-    after = before | {spellings.get(name.lower(), name): text for name, text in cells.items()}
+    cells = {spellings.get(name.lower(), name): text for name, text in cells.items()}
+    after = before | {
+        k: text for k, text in cells.items() if not same_value(before.get(k, ""), text)
+    }
     after = {name: text for name, text in after.items() if text}
     return extra if after == before else json.dumps(after)
 

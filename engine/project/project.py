@@ -197,9 +197,8 @@ class Project:
         return self.profile_table.all()
 
     def counts_for(self, record: Round) -> np.ndarray:
-        """The labels that each of the model's classes has now, in the model's order."""
-        counts = self.class_counts()
-        return np.array([counts.get(key, 0) for key in record.class_ids])
+        """The sure labels that each of the model's classes has now, in the model's order."""
+        return np.array([self.work.sure_labels_of(key) for key in record.class_ids])
 
     def labels(self) -> list[Label]:
         return self.work.all(Label)

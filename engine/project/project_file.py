@@ -11,7 +11,7 @@ from engine.project.database import Database, error_code
 from engine.project.presence import Presence
 
 APPLICATION_ID = 0x4C4F434C  # "LOCL"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OUT_OF_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN
 
 
@@ -48,6 +48,10 @@ class ProjectFile(Database):
         """Differs from its last value if another thread or process has written since."""
         return self.value("PRAGMA data_version")
 
+    def commits(self) -> int:
+        """Rises with every change, whoever makes it."""
+        return self.value("SELECT commits FROM project")
+
     def copy_to(self, path: Path) -> None:
         self.rows("VACUUM INTO ?", str(path))
 
@@ -79,7 +83,7 @@ class ProjectFile(Database):
         if self._modified != (modified := self._watched[0].stat().st_mtime_ns):
             self.rows("PRAGMA shrink_memory")
             self._modified = modified
-        if (commits := self.value("SELECT commits FROM project")) < self._commits:
+        if (commits := self.commits()) < self._commits:
             raise self._displaced()
         self._commits = commits
 

@@ -8,6 +8,7 @@ from enum import IntEnum, StrEnum
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
+from engine.formats.labels.attributes import Field, fields_from
 from engine.geometry.box import Box
 from engine.geometry.profile import Support
 from engine.survey.store import Cell
@@ -15,6 +16,7 @@ from engine.survey.store import Cell
 ClassIds = frozenset[int]
 # The columns in which files hold a label's id, author and time.
 ID_COLUMN, AUTHOR_COLUMN, TIME_COLUMN = RECORD_COLUMNS = "label_id", "label_author", "label_time"
+REVIEW_COLUMN, NOTE_COLUMN = "label_review", "label_note"
 
 
 def own_spelling(column: str) -> str:
@@ -70,7 +72,10 @@ class Reason(IntEnum):
 @dataclass(frozen=True)
 class ObjectClass:
     TABLE: ClassVar = "classes"
-    COLUMNS: ClassVar = ("name", "colour", "has_heading", "stands_on")
+    COLUMNS: ClassVar = (
+        *("name", "colour", "has_heading", "stands_on"),
+        *("threshold", "las_code", "fields", "first_name", "time"),
+    )
 
     id: int | None
     name: str
@@ -78,14 +83,24 @@ class ObjectClass:
     # Where the analyst has set these, they overrule what the class's boxes suggest.
     has_heading: bool | None = None
     stands_on: Support | None = None
+    threshold: float | None = None  # the least chance with which the model's boxes are delivered
+    las_code: int | None = None  # that its points get in delivered clouds
+    fields: tuple[Field, ...] = ()
+    first_name: str = ""  # by which copies of the project know it, whatever it is renamed to
+    time: str = ""  # of its latest change
 
     def to_row(self) -> tuple[Any, ...]:
-        return self.id, self.name, self.colour, self.has_heading, self.stands_on
+        profile = self.name, self.colour, self.has_heading, self.stands_on
+        details = self.threshold, self.las_code, json.dumps(self.fields), self.first_name, self.time
+        return self.id, *profile, *details
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
+        """Backups and imports of format 2 hold only the first five columns."""
         has_heading = None if row[3] is None else bool(row[3])
-        return cls(row[0], row[1], row[2], has_heading, row[4] and Support(row[4]))
+        threshold, code, fields, first_name, time = row[5:] or (None, None, "[]", row[1], "")
+        details = threshold, code, fields_from(fields), first_name, time
+        return cls(row[0], row[1], row[2], has_heading, row[4] and Support(row[4]), *details)
 
 
 @dataclass(frozen=True)
@@ -200,9 +215,114 @@ class CheckTile:
         return cls(*row)
 
 
-Record = ObjectClass | Label | Proposal | TileMark | CheckTile
-# Each kind refers only to those before it.
+@dataclass(frozen=True)
+class Plain:
+    """A record whose fields are stored as they are."""
+
+    TABLE: ClassVar[str]
+    COLUMNS: ClassVar[tuple[str, ...]]
+
+    id: int | None
+
+    def to_row(self) -> tuple[Any, ...]:
+        return (*vars(self).values(),)
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> Self:
+        return cls(*row)
+
+
+@dataclass(frozen=True)
+class Region(Plain):
+    """One polygon of the area of interest, such as a district or a stand."""
+
+    TABLE: ClassVar = "regions"
+    COLUMNS: ClassVar = ("scene", "name", "outline")
+
+    scene: int
+    name: str
+    outline: str  # as WKT, in the scene's metres
+
+
+@dataclass(frozen=True)
+class MapLayer(Plain):
+    """An orthophoto or a vector file, which stays where it is."""
+
+    TABLE: ClassVar = "layers"
+    COLUMNS: ClassVar = ("address", "is_photo", "shown")
+
+    address: str  # file:
+    is_photo: bool
+    shown: bool = True
+
+
+@dataclass(frozen=True)
+class MergedPast(Plain):
+    """An earlier form of a label that a merge brought, or that settling a conflict set aside."""
+
+    TABLE: ClassVar = "merged_past"
+    COLUMNS: ClassVar = ("event", "label_id", "form", "deleted", "ended_by", "ended_at")
+
+    event: str  # names the change that ended this form, in every copy of the project
+    label_id: str
+    form: str  # the label's row, as JSON
+    deleted: bool
+    ended_by: str
+    ended_at: str
+
+    @property
+    def label(self) -> Label:
+        return Label.from_row(json.loads(self.form))
+
+
+@dataclass(frozen=True)
+class MergeConflict(Plain):
+    """Their side of a conflict, held until it is settled."""
+
+    TABLE: ClassVar = "conflicts"
+    COLUMNS: ClassVar = ("our_id", "their_id", "form", "past", "source")
+
+    our_id: str  # the two labels' ids, which differ if one object was boxed twice
+    their_id: str
+    form: str  # their label's row as JSON; null if they deleted it
+    past: str  # the rows of its `MergedPast`, as JSON
+    source: str  # the other project's name
+
+    @property
+    def theirs(self) -> Label | None:
+        return (row := json.loads(self.form)) and Label.from_row(row)
+
+    @property
+    def their_past(self) -> list[MergedPast]:
+        return [MergedPast(*row) for row in json.loads(self.past)]
+
+
+@dataclass(frozen=True)
+class Removal(Plain):
+    """When a class was deleted or a tile reopened, so that a merge doesn't undo that."""
+
+    TABLE: ClassVar = "removals"
+    COLUMNS: ClassVar = ("tile", "first_name", "time")
+
+    tile: int  # 0 for a class
+    first_name: str
+    time: str
+
+
+@dataclass(frozen=True)
+class TrainedElsewhere(Plain):
+    """The tile with this id has taught a colleague's model, so it is no check tile here."""
+
+    TABLE: ClassVar = "trained_elsewhere"
+    COLUMNS: ClassVar = ("source",)
+
+    source: str
+
+
+Record = ObjectClass | Label | Proposal | TileMark | CheckTile | Plain
+# What a backup holds. Each kind refers only to those before it.
 KINDS: tuple[type[Record], ...] = ObjectClass, Label, Proposal, TileMark, CheckTile
+ALL_KINDS = (*KINDS, *Plain.__subclasses__())
 R = TypeVar("R", bound=Record)
 Boxed = TypeVar("Boxed", Label, Proposal)
 
@@ -234,8 +354,8 @@ class Tile(NamedTuple):
     is_check: bool
     trained: bool  # some model has learned from it, so it can never be a check tile
     points: int
-    structure: int  # square metres that are roofed at an object's height
-    relief: float  # the mean height of those
+    outside: bool  # it doesn't touch the area of interest
+    things: bytes  # how many of each kind stand on it; see `engine.survey.surface`
     score: float | None  # None until a round has scored it
     reason: Reason
 

@@ -9,10 +9,11 @@ from engine.errors import LabelerError
 from engine.geometry.box import MAX_COORDINATE
 from engine.project.project import Project
 from engine.project.records import Tile, TileState
-from engine.project.round_records import Round
+from engine.project.round_records import GROWTH, Round
 from engine.uncertainty.detections import Detections
 
 MODEL_ENDING = ".safetensors"
+LATEST_KEPT, MILESTONES_KEPT = 8, 3
 
 
 def model_path(project: Project, record: Round) -> Path:
@@ -25,9 +26,18 @@ def require_model(project: Project) -> Round:
     return record
 
 
+def has_model(project: Project, record: Round) -> bool:
+    return model_path(project, record).is_file()
+
+
 def remove_unused_models(project: Project) -> None:
-    used = {record.model_file for record in project.rounds()}
-    project.remove_unused(project.models, MODEL_ENDING, used)
+    """Keeps the model in use, the latest few, and a few older ones to measure progress against."""
+    rounds, milestones = project.rounds(), list[Round]()
+    for record in rounds:
+        if not milestones or record.labels >= GROWTH * milestones[-1].labels:
+            milestones.append(record)
+    kept = [*rounds[-LATEST_KEPT:], *milestones[-MILESTONES_KEPT:], project.current_round()]
+    project.remove_unused(project.models, MODEL_ENDING, {k.model_file for k in kept if k})
 
 
 def pack_passes(tile: Tile, tile_size: float, found: Detections) -> bytes:
@@ -44,7 +54,7 @@ def read_passes(
     Also each detection's owner: that position again, or -1 if it is centred on the rim.
     Objects of a class that the tile doesn't ask for are left out.
     """
-    stored = project.round_tables.passes(record.id, [tile.id for tile in tiles])
+    stored = project.round_tables.passes(record.passes_key, [tile.id for tile in tiles])
     width = 1 + 7 + len(record.class_ids) + 1
     # A damaged entry counts as empty: the next round replaces it.
     blobs = [b if len(b := stored.get(tile.id, b"")) % (4 * width) == 0 else b"" for tile in tiles]

@@ -1,6 +1,6 @@
 """What is kept of each round."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -8,6 +8,7 @@ from engine.progress import counted
 from engine.settings import Sampling
 
 LEAST_LEARNED = 0.2  # in AP50
+GROWTH = 1.5  # labels must have grown by this much before the lack of a gain means anything
 
 
 class Trend(StrEnum):
@@ -63,6 +64,17 @@ class Round:
     training: dict[str, Any]
     settings: dict[str, Any]
     losses: list[tuple[float, float]]  # seconds, loss
+    early: bool = False  # a first model, which the round's final one replaces unless it is stopped
+    # For each class, the usual score of the boxes that it learned from. Earlier rounds lack them.
+    taught_scores: list[float] = field(default_factory=list)
+    # Only once a model has been imported: the classes that it knew, and what it learned from.
+    inherited: list[int] = field(default_factory=list)
+    taught_by: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def passes_key(self) -> int:
+        """Under which its passes are stored, apart from those of the round's other model."""
+        return -self.id if self.early else self.id
 
     @property
     def seed(self) -> int:
@@ -73,7 +85,22 @@ class Round:
         return Sampling(**self.settings["sampling"])
 
     def __str__(self) -> str:
+        return self.describe(self.accuracy.tiles)
+
+    def describe(self, check_tiles: int) -> str:
+        """Given how many check tiles are finished by now."""
+        if not self.steps:
+            return f"Round {self.id} is {self.started_from}. Retrain to go on from it."
+        if self.early:
+            return f"Round {self.id} has only its first, brief model. Retrain for a better one."
+        checks = str(self.accuracy)
+        if (since := check_tiles - self.accuracy.tiles) > 0:
+            waiting = f"{since:,} more" if self.accuracy.tiles else f"{since:,}"
+            checks = (
+                f"{checks}; " * bool(self.accuracy.tiles)
+                + f"{waiting} finished since, for the next round"
+            )
         return (
             f"Round {self.id} learned from {counted(self.labels, 'label')} in "
-            f"{counted(self.tiles_done, 'tile')}. Check tiles: {self.accuracy}."
+            f"{counted(self.tiles_done, 'tile')}. Check tiles: {checks}."
         )

@@ -9,6 +9,7 @@ from engine.project.cloud_import import move_in, remove_unused_files
 from engine.project.project import Project
 from engine.survey.screening import Screening, screen_cloud
 from engine.survey.store import ArrayFolder, Run
+from engine.survey.surface import surface_file
 from engine.survey.terrain import update_terrain
 
 UPGRADE_STAGING_NAME = f"{STAGING_NAME}-terrain"  # a stopped import keeps its own folder
@@ -46,7 +47,7 @@ def _upgrade(project: Project, arrays: ArrayFolder, progress: Progress) -> None:
     for file in old:
         screenings[file] = screen_cloud(arrays, runs[file], project.tile_size, advance)
 
-    structure = {}
+    things = {}
     for key, scene in scenes.items():
         changed = [c for c, own in scene.runs.items() if any(r.file in screenings for r in own)]
         for cell in changed:
@@ -55,13 +56,14 @@ def _upgrade(project: Project, arrays: ArrayFolder, progress: Progress) -> None:
                 for run in scene.runs[cell]
             ]
         if changed:
-            structure[key] = update_terrain(scene, changed, progress)
+            things[key] = update_terrain(scene, changed, progress)
     progress.advance("Estimating terrain", 1.0)
 
-    terrain = {scenes[key].terrain[cell].file for key in structure for cell in structure[key]}
+    terrain = {scenes[key].terrain[cell].file for key in things for cell in things[key]}
+    terrain |= set(map(surface_file, terrain))
     move_in(project, arrays, terrain | {item.noise_file for item in screenings.values()})
     with project.transaction():
-        for key, cells in structure.items():
+        for key, cells in things.items():
             project.clouds.store_terrain(scenes[key], cells)
         for file, screening in screenings.items():
             project.clouds.store_screening(file, screening)

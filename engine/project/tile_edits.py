@@ -1,15 +1,9 @@
-"""Finishing, skipping and reopening tiles, and drawing check tiles."""
+"""Finishing, skipping and reopening tiles."""
 
-from collections.abc import Iterable, Sequence
-from random import Random
+from collections.abc import Iterable
 
-from engine.geometry.box import as_array
 from engine.project.project import Project
-from engine.project.records import CheckTile, ClassIds, Edit, Proposal, Tile, TileMark, TileState
-from engine.survey.scene import cells_of
-
-CHECK_EVERY = 10
-CHECKS_AHEAD = 5
+from engine.project.records import ClassIds, Edit, Tile, TileMark, TileState
 
 
 def finish_tiles(project: Project, tiles: Iterable[Tile], classes: ClassIds | None) -> list[Edit]:
@@ -42,29 +36,3 @@ def _marked(
         if new != old:
             change.append(Edit(stored, TileMark(tile.id, *new, tile.points)))
     return change
-
-
-def check_candidates(project: Project, tiles: Iterable[Tile]) -> list[Tile]:
-    """The open tiles that no model has trained on, and where none has had its boxes answered."""
-    proposals = project.work.all(Proposal)
-    cells = cells_of(as_array(item.box for item in proposals), project.tile_size)
-    seen_by_model = {(item.scene, cell) for item, cell in zip(proposals, cells, strict=True)}
-    return [
-        tile
-        for tile in tiles
-        if tile.state is TileState.OPEN
-        and not (tile.is_check or tile.trained or tile.place in seen_by_model)
-    ]
-
-
-def checks_due(tiles: Iterable[Tile]) -> int:
-    """How many more check tiles would keep one in ten at the head of the queue."""
-    pool = [tile for tile in tiles if tile.state is TileState.OPEN]
-    return max(min(len(pool) // CHECK_EVERY, CHECKS_AHEAD) - sum(t.is_check for t in pool), 0)
-
-
-def draw_check_tiles(candidates: Sequence[Tile], count: int, rng: Random) -> list[Edit]:
-    """Uniformly, since tiles that were picked by their score give a biased accuracy."""
-    pool = len(candidates)
-    drawn = rng.sample(candidates, min(count, pool))
-    return [Edit(None, CheckTile(tile.id, len(drawn) / pool, pool)) for tile in drawn]

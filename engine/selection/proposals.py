@@ -11,8 +11,10 @@ from engine.project import tile_edits
 from engine.project.project import Project
 from engine.project.records import Answer, ClassIds, Edit, Label, Proposal, Tile
 from engine.project.results import read_passes
+from engine.project.round_records import Round
+from engine.survey.scene import Area
 from engine.uncertainty.detections import Detections
-from engine.uncertainty.merging import merge
+from engine.uncertainty.merging import Merged, merge
 
 FAINTEST_PROPOSAL = 0.1
 USUAL_CONFIDENCE = 0.3
@@ -48,15 +50,22 @@ def model_view(project: Project, tile: Tile) -> tuple[Detections, list[Proposal]
         if latest is None or project.tile(tile.id).is_check:
             return Detections.join([], classes=1), []
         found = read_passes(project, latest, [tile])[0]
-    merged = merge(found, latest.sampling.passes, FAINTEST_PROPOSAL)
-    # Accepting one of two that overlap would hide the other, so they aren't offered together.
-    merged = merged[nms(merged.boxes, merged.scores, SAME_CLASS_IOU, merged.classes)]
+    merged = offered(found, latest)
+    return found, as_proposals(merged, [tile.scene] * len(merged), latest)
+
+
+def offered(found: Detections, record: Round) -> Merged:
+    """Accepting one of two that overlap would hide the other, so they aren't offered together."""
+    merged = merge(found, record.sampling.passes, FAINTEST_PROPOSAL)
+    groups = merged.groups * len(record.class_ids) + merged.classes
+    return merged[nms(merged.boxes, merged.scores, SAME_CLASS_IOU, groups)]
+
+
+def as_proposals(merged: Merged, scenes: Sequence[int], record: Round) -> list[Proposal]:
     columns = merged.classes, merged.boxes, merged.scores, merged.deviations
-    return found, [
-        Proposal(
-            None, tile.scene, latest.class_ids[k], Box(*box), score, latest.id, deviations=(*sd,)
-        )
-        for k, box, score, sd in zip(*(column.tolist() for column in columns), strict=True)
+    return [
+        Proposal(None, scene, record.class_ids[k], Box(*box), score, record.id, deviations=(*sd,))
+        for scene, k, box, score, sd in zip(scenes, *(c.tolist() for c in columns), strict=True)
     ]
 
 
@@ -77,9 +86,22 @@ def proposals_for(project: Project, tile: Tile, fresh: Sequence[Proposal]) -> li
     return unanswered(left, [*labels, *_answered(stored)]) + unanswered(fresh, [*labels, *stored])
 
 
-def left_unanswered(project: Project, labels: Sequence[Label]) -> list[Proposal]:
-    """Proposals in finished tiles that nobody answered: neither object nor background."""
-    stored = project.work.all(Proposal)
+def without_rejected(
+    project: Project, passes: Detections, record: Round | None, scene: int, area: Area
+) -> Detections:
+    if not (record and len(passes)):
+        return passes
+    stored = project.work.touching(Proposal, scene, area)
+    rejected = [item for item in stored if item.answer is Answer.REJECTED]
+    groups = np.array(record.class_ids)[passes.classes], np.array([k.class_id for k in rejected])
+    pairs = overlaps(passes.boxes, as_array(item.box for item in rejected), groups=groups)
+    return passes[
+        np.setdiff1d(range(len(passes)), pairs.a[pairs.iou >= SAME_CLASS_IOU]).astype(int)
+    ]
+
+
+def left_unanswered(stored: Sequence[Proposal], labels: Sequence[Label]) -> list[Proposal]:
+    """Proposals that were passed over, in a finished tile or in review. They teach nothing."""
     return unanswered([p for p in stored if not p.answer], [*labels, *_answered(stored)])
 
 
@@ -101,7 +123,7 @@ def finish(
     project: Project,
     tile: Tile,
     classes: ClassIds | None,
-    offered: Sequence[Proposal],
+    shown: Sequence[Proposal],
     shown_from: float,
 ) -> tuple[list[Edit], list[Proposal]]:
     """The tile's ground becomes background, but for the unanswered proposals, also returned."""
@@ -109,7 +131,7 @@ def finish(
     faintest = min(shown_from, USUAL_CONFIDENCE)
     waiting = [
         p
-        for p in proposals_for(project, tile, [p for p in offered if p.id is None])
+        for p in proposals_for(project, tile, [p for p in shown if p.id is None])
         if p.score >= faintest and (classes is None or p.class_id in classes)
     ]
     kept = [Edit(None, proposal) for proposal in waiting if proposal.id is None]

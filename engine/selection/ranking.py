@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.project import results
+from engine.project.check_tiles import CHECK_EVERY
 from engine.project.project import Project
 from engine.project.records import Reason, Tile, TileState
 from engine.project.round_records import Round
 from engine.project.tables.tiles import pack_ranking
-from engine.project.tile_edits import CHECK_EVERY
 from engine.selection import strategy
+from engine.selection.first_picks import INTEREST, things_in
 from engine.selection.second_look import Answers, disputed_tiles
 from engine.selection.strategy import TileEstimates
+from engine.uncertainty.counting import check_odds
 from engine.uncertainty.objects import find_objects
 from engine.uncertainty.options import Scoring
 from engine.uncertainty.scores import combine, tile_terms
@@ -28,6 +30,7 @@ class Ranking(NamedTuple):
     outcomes: dict[int, tuple[float | None, Reason]]  # by tile: its score, and the reason
     weights: list[float]  # what the scores' terms were scaled by
     packed: bytes  # the outcomes as they are stored
+    odds: np.ndarray  # by a tile's id, of its being drawn as a check tile
 
     def applied_to(self, tiles: Sequence[Tile]) -> list[Tile]:
         return [tile.scored(*self.outcomes.get(tile.id, (None, Reason.NONE))) for tile in tiles]
@@ -42,34 +45,36 @@ def rerank(project: Project) -> None:
         ranking = rank(project, record, scoring, project.tiles())
     with project.transaction():
         # Whoever changed either of these meanwhile ranks for themselves.
-        if (project.round_tables.current_id(), project.settings().scoring) == (record.id, scoring):
+        if (project.current_round(), project.settings().scoring) == (record, scoring):
             store_ranking(project, ranking)
 
 
 def store_ranking(project: Project, ranking: Ranking) -> None:
     """It replaces the last one whole, so that two models' scores are never compared."""
     project.round_tables.store_weights(ranking.weights)
-    project.tile_tables.store_ranking(ranking.packed)
+    project.tile_tables.store_ranking(ranking.packed, ranking.odds)
 
 
 def rank(project: Project, record: Round, scoring: Scoring, tiles: Sequence[Tile]) -> Ranking:
     """Those of the tiles that the round has scored."""
-    scored = project.round_tables.scored_tiles(record.id)
+    scored = project.round_tables.scored_tiles(record.passes_key)
     pool = [tile for tile in tiles if tile.id in scored and tile.state is TileState.OPEN]
     done = [t for t in tiles if t.id in scored and t.state is TileState.DONE and not t.is_check]
-    outcomes, weights = _rank_pool(project, record, pool, scoring) if pool else ({}, [])
+    outcomes, weights, own = _rank_pool(project, record, pool, scoring) if pool else ({}, [], 0)
+    odds = np.zeros(max(scored, default=0) + 1)
+    odds[[tile.id for tile in pool]] = own
     if done:
         answers = Answers.of(project, done)
         for chunk in _chunks(done):
             disputed = disputed_tiles(project, record, chunk, answers)
             outcomes |= dict.fromkeys(disputed, (None, Reason.MODEL_DISAGREES))
     rows = [(tile.id, tile.points, *outcomes[tile.id]) for tile in tiles if tile.id in outcomes]
-    return Ranking(outcomes, weights, pack_ranking(rows))
+    return Ranking(outcomes, weights, pack_ranking(rows), odds)
 
 
 def _rank_pool(
     project: Project, record: Round, pool: list[Tile], scoring: Scoring
-) -> tuple[dict[int, tuple[float | None, Reason]], list[float]]:
+) -> tuple[dict[int, tuple[float | None, Reason]], list[float], np.ndarray]:
     counts = project.counts_for(record)
     published = scoring.find is None and scoring.metric not in ("default", "random")
     parts, terms, passes = [], [], record.sampling.passes
@@ -101,17 +106,20 @@ def _rank_pool(
         scores = strategy.interleave(scores, explored, EXPLORE_EVERY - 1, EXPLORE_EVERY)
         reasons[explored] = Reason.EXPLORATION
     if scoring.find is None:
+        # In an order of their own, so that those finished first are a fair part of their draw.
         checks = np.flatnonzero([tile.is_check for tile in pool])
+        checks = checks[np.argsort([pool[k].id * 2654435761 % 2**32 for k in checks])]
         scores = strategy.interleave(scores, checks, CHECK_EVERY // 2, CHECK_EVERY)
     outcomes = zip(scores.tolist(), map(Reason, reasons.tolist()), strict=True)
-    return dict(zip((tile.id for tile in pool), outcomes, strict=True)), weights.tolist()
+    odds = check_odds(estimates.boxes, estimates.variances, counts)
+    return dict(zip((tile.id for tile in pool), outcomes, strict=True)), weights.tolist(), odds
 
 
 def _unexplained(
     pool: Sequence[Tile], estimates: TileEstimates, rng: np.random.Generator
 ) -> np.ndarray:
-    """A draw of tiles with relief in which the model sees nothing. A new class would hide there."""
-    odds = np.array([tile.structure + 0.01 for tile in pool])
+    """A draw of tiles with things in which the model sees nothing. A new class would hide there."""
+    odds = things_in(pool) @ INTEREST + 0.01
     quiet = np.flatnonzero(estimates.surest.sum(axis=1) < UNEXPLAINED)
     order = np.argsort(rng.exponential(size=len(quiet)) / odds[quiet])
     return quiet[order[: min(EXPLORED_TILES, len(pool) // EXPLORE_EVERY)]]

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.project.records import Reason
+from engine.selection.work import BOX_SECONDS, TILE_SECONDS
+from engine.uncertainty.calibration import USUAL
 from engine.uncertainty.objects import Objects
 from engine.uncertainty.scores import per_tile
 
-SURE_GAIN = 0.3  # what an object teaches even when the passes agree on it
+SURE_GAIN = 2.0  # what an object teaches even when the passes agree on it
 PRIOR_LABELS = 2.0
-TILE_EFFORT = 1.0  # looking a tile over costs as much as this many boxes
-# Training dwells on objects, so a model overrates them: its 0.5 is real about one time in eight.
-OVERRATING = 3
 NEIGHBOUR_DISCOUNT = 0.8
 PLANNED_TILES = 200
 CANDIDATES = 2000
@@ -30,6 +29,8 @@ class TileEstimates(NamedTuple):
     boxes: np.ndarray  # (tiles, classes): how many of them are likely to be real, and need a box
     surest: np.ndarray  # (tiles, classes): the chance of the likeliest one
     reasons: np.ndarray  # (tiles, REASONS)
+    variances: np.ndarray  # (tiles, classes): of `boxes`
+    seconds: np.ndarray  # (tiles,): the work of labeling it
 
 
 def class_weights(counts: np.ndarray) -> np.ndarray:
@@ -39,7 +40,7 @@ def class_weights(counts: np.ndarray) -> np.ndarray:
 
 def gain_of(objects: Objects) -> np.ndarray:
     """Shape (objects, classes)."""
-    worth = objects.presence * (SURE_GAIN + objects.doubts.sum(axis=1))
+    worth = USUAL.chances(objects.presence) * (SURE_GAIN + objects.doubts.sum(axis=1))
     return worth[:, None] * objects.classes
 
 
@@ -51,11 +52,16 @@ def estimate_tiles(
     rarity = objects.classes @ (counts < RARE_SHARE * counts.max())
     reasons = np.column_stack([objects.doubts, 0.8 * rarity, np.full(len(rarity), 0.2)])
     reasons *= (chances @ class_weights(counts))[:, None]
+    real = USUAL.chances(objects.presence)[:, None] * objects.classes
     return TileEstimates(
         per_tile(gain_of(objects), owners, tiles),
-        per_tile(objects.presence[:, None] ** OVERRATING * objects.classes, owners, tiles),
+        per_tile(real, owners, tiles),
         per_tile(chances, owners, tiles, "max"),
         per_tile(reasons, owners, tiles),
+        per_tile(real * (1 - real), owners, tiles),
+        # A faint find takes work too: it is rejected, or turns out to be a doubtful object.
+        TILE_SECONDS
+        + BOX_SECONDS * np.bincount(owners[owners >= 0], objects.presence[owners >= 0], tiles),
     )
 
 
@@ -65,7 +71,7 @@ def default_scores(estimates: TileEstimates, counts: np.ndarray, places: np.ndar
     So the head of the queue spreads over classes and over the map. A tile's score is its worth
     when picked, relative to the first. `places` holds each tile's scene, column and row.
     """
-    effort, counts = TILE_EFFORT + estimates.boxes.sum(axis=1), counts.astype(float)
+    effort, counts = estimates.seconds, counts.astype(float)
     discounts = np.ones(len(effort))
 
     def worth(tiles: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from engine.geometry.box import Box, as_array
 from engine.geometry.overlap import overlaps
 from engine.project.project import Project
 from engine.project.records import Label, Tile
-from engine.selection.proposals import model_view, proposals_for
+from engine.selection.proposals import model_view, proposals_for, without_rejected
 from engine.survey.scene import Patch
 
 MARGIN = 8.0
@@ -40,6 +40,9 @@ class TileContents:
     def read_boxes(self, tile: Tile) -> None:
         self.labels = self._project.work.touching(Label, self.scene.id, self.area)
         self.proposals = proposals_for(self._project, tile, self._fresh)
+        self.open_passes = without_rejected(
+            self._project, self.passes, self.round, self.scene.id, self.area
+        )
 
     def owns(self, box: Box) -> bool:
         return self.core.contains(box.x, box.y)

@@ -2,58 +2,89 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from engine.errors import LabelerError
-from engine.geometry.box import as_array
+from engine.formats.clouds.cloud import Cloud
+from engine.formats.labels.records import BoxRecord
+from engine.geometry.box import as_array, reach
 from engine.labeler import Labeler
 from engine.progress import Progress
 from engine.project.cloud_import import import_clouds
 from engine.project.label_import import Completion
 from engine.project.placing import place_records
 from engine.project.project import Project, is_project
-from engine.project.records import Label, Tile, TileState
+from engine.project.records import Label, Proposal, Tile, TileState
 from engine.survey.blocks import Place
 from engine.survey.scene import cells_of
+from engine.synthetic.districts import LIGHT, District
 from engine.synthetic.landscape import COUNTRY
+from engine.synthetic.sampling import from_the_air
 from engine.synthetic.survey import simulate
 
 TILE_SIZE = 25.0
 DENSITY = 5.0
-POOL_MIX = COUNTRY._replace(yards=0.9, hamlets=1.1, variety=2.5)
-# With more yards, so that even the rarest class has enough boxes to be measured by.
-TEST_MIX = POOL_MIX._replace(yards=4.0)
+SPARSE_MIX = COUNTRY._replace(yards=0.9, hamlets=1.1, variety=2.5)
 POOL_SCENE = "pool"
-TEST_SURVEYS = 3  # one holds only about 20 boxes of a rare class, too few to rank strategies by
+TEST_SURVEYS = 3  # one holds only a few boxes of a rare class, too few to rank strategies by
 TEST_SHARE = 0.3
 TEST_BLOCK_METRES = 96.0
+DISTRICT_SIDE = 125.0
+TOWN_THEMES = ("suburb", "terraces", "suburb", "works")
+# Sheds, bushes, cabinets and machines are in no class, and look like these from afar.
+TOWN_CLASSES = {
+    **dict.fromkeys(("house", "terraced house", "flats"), "building"),
+    **dict.fromkeys(LIGHT, "vehicle"),
+    "tree": "tree",
+}
 
 
-def simulated_ground(folder: Path, seed: int, tiles: int, progress: Progress) -> Project:
-    """A pool of about `tiles` tiles, and test surveys of a fifth as many each, all done."""
+def simulated_ground(
+    folder: Path, seed: int, tiles: int, progress: Progress, survey: str = "sparse"
+) -> Project:
+    """A pool of about `tiles` tiles, and test surveys of the same mix and a fifth as many each."""
     if not is_project(folder):
         with TemporaryDirectory(dir=folder.parent) as scratch:
             with Project.create(Path(scratch) / "ground", TILE_SIZE) as project:
-                _simulate(project, POOL_SCENE, 2 * seed, tiles, progress)
-                for number in range(TEST_SURVEYS):
-                    own_seed = 2 * seed + 1 + 100_000 * number  # odd, so never a pool's
-                    _simulate(project, f"test {number + 1}", own_seed, tiles // 5, progress)
+                for number in range(1 + TEST_SURVEYS):
+                    progress.advance("Simulating a survey", number / (1 + TEST_SURVEYS))
+                    scene = f"test {number}" if number else POOL_SCENE
+                    count, own_seed = tiles // 5 if number else tiles, 100 + 2 * seed
+                    own_seed += number and 1 + 100_000 * (number - 1)  # odd, so never a pool's
+                    parts = (_town if survey == "town" else _sparse)(own_seed, count)
+                    _add(project, scene, list(parts), progress)
                 Labeler(project, author="").import_placed([], Completion())
             project.folder.rename(folder)
     return Project(folder)
 
 
-def _simulate(project: Project, scene: str, seed: int, tiles: int, progress: Progress) -> None:
-    progress.advance("Simulating a survey", 0.0)
-    side, mix = math.ceil(tiles**0.5) * TILE_SIZE, POOL_MIX if scene == POOL_SCENE else TEST_MIX
-    survey = simulate(100 + seed, side, side, DENSITY, mix)
-    if failures := import_clouds(project, [survey.cloud], progress, scene).failures:
+def _sparse(seed: int, tiles: int) -> Iterator[tuple[Cloud, list[BoxRecord]]]:
+    side = math.ceil(tiles**0.5) * TILE_SIZE
+    survey = simulate(seed, side, side, DENSITY, SPARSE_MIX)
+    yield survey.cloud, survey.boxes
+
+
+def _town(seed: int, tiles: int) -> Iterator[tuple[Cloud, list[BoxRecord]]]:
+    for number in range(math.ceil(tiles * (TILE_SIZE / DISTRICT_SIDE) ** 2)):
+        rng, east = np.random.default_rng([seed, number]), 2 * DISTRICT_SIDE * number
+        land = District(TOWN_THEMES[number % len(TOWN_THEMES)], DISTRICT_SIDE, rng)
+        scan = from_the_air(land, DENSITY, rng)
+        yield scan.cloud(f"town {seed} {number}", east), scan.records(TOWN_CLASSES, east=east)
+
+
+def _add(
+    project: Project, scene: str, parts: Sequence[tuple[Cloud, list[BoxRecord]]], progress: Progress
+) -> None:
+    if failures := import_clouds(project, [cloud for cloud, _ in parts], progress, scene).failures:
         raise LabelerError(failures[0])
-    boxes = place_records(project, scene, [replace(r, scene=scene) for r in survey.boxes])
-    Labeler(project, author="").import_placed(boxes)
+    records = [replace(record, scene=scene) for _, boxes in parts for record in boxes]
+    Labeler(project, author="").import_placed(place_records(project, scene, records))
 
 
 class Ground:
@@ -64,6 +95,8 @@ class Ground:
         cells = cells_of(as_array(label.box for label in labels), project.tile_size)
         for label, cell in zip(labels, cells, strict=True):
             self.labels.setdefault((label.scene, cell), []).append(label)
+        self._boxes = as_array(label.box for label in labels)
+        self._scenes = np.array([label.scene for label in labels])
         # Only there are all the boxes known.
         classes = {label.class_id for label in labels}
         done = [t for t in project.tiles() if t.state is TileState.DONE and classes <= t.done_for]
@@ -82,6 +115,12 @@ class Ground:
 
     def boxes_in(self, tiles: list[Tile]) -> int:
         return sum(not label.doubtful for t in tiles for label in self.labels.get(t.place, ()))
+
+    def near(self, proposal: Proposal) -> list[Label]:
+        """The true boxes that may touch it."""
+        gaps = np.hypot(*(self._boxes[:, :2] - proposal.box[:2]).T) - reach(self._boxes)
+        close = (gaps < reach(np.array(proposal.box))) & (self._scenes == proposal.scene)
+        return [self.all_labels[k] for k in np.flatnonzero(close).tolist()]
 
     def _split(self, done: list[Tile], seed: int) -> list[Tile]:
         """Whole blocks of tiles, so that the test ground seldom adjoins the pool."""

@@ -67,7 +67,7 @@ def run_study(
         except Timeout as error:
             raise LabelerError(f"{folder}: this study is already running.") from error
         project = project or stack.enter_context(
-            simulated_ground(folder / "ground", design.seed, tiles, progress)
+            simulated_ground(folder / "ground", design.seed, tiles, progress, design.survey)
         )
         ground = Ground(project, source is None, design.seed)
         rows = _side_by_side(ground, list(dict.fromkeys(names)), design, folder, progress, workers)
@@ -111,12 +111,12 @@ def _side_by_side(
 
 
 def draw_curves(rows: Sequence[RoundResult], path: Path) -> None:
-    """AP50 against tiles and against boxes: a line for each strategy and seed."""
+    """AP50 against work and against tiles: a line for each strategy and seed."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     names = list(dict.fromkeys(row["strategy"] for row in rows))
-    for axes, measure in zip(figure.subplots(1, 2, sharey=True), ("tiles", "boxes"), strict=True):
+    for axes, measure in zip(figure.subplots(1, 2, sharey=True), ("work", "tiles"), strict=True):
         for name, seed in dict.fromkeys((row["strategy"], row["seed"]) for row in rows):
             own = [row for row in rows if (row["strategy"], row["seed"]) == (name, seed)]
             x, y = ([row[key] for row in own] for key in (measure, "ap50"))
@@ -126,7 +126,11 @@ def draw_curves(rows: Sequence[RoundResult], path: Path) -> None:
                 axes.axhline(y[0], linestyle=":", **style)
             else:
                 axes.plot(x, y, marker=".", **style)
-        axes.set(xlabel=f"{measure} labelled", xlim=(0, None), ylim=(0, 1))
+        axes.set(
+            xlabel="modelled seconds" if measure == "work" else "tiles labelled",
+            xlim=(0, None),
+            ylim=(0, 1),
+        )
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("AP50 on separate ground")
     figure.axes[1].legend(loc="lower right")

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from engine.errors import LabelerError
 from engine.geometry.box import Box, as_array, reach
 from engine.survey.appearance import appearance_of
 from engine.survey.coordinates import CoordinateSystem
 from engine.survey.heights import DECK_THICKNESS, above_ground, levels_under
 from engine.survey.store import ArrayFolder, Cell, Run, join, take
+from engine.survey.surface import surface_file
 
 RAISED = 0.3  # metres above a surface at which a point is no longer part of it
 
@@ -46,6 +49,14 @@ def cells_of(xy: np.ndarray, tile_size: float) -> list[Cell]:
     """The cell that holds each row's x and y."""
     columns, rows = np.floor(xy[:, :2] / tile_size).astype(np.int64).T.tolist()
     return list(zip(columns, rows, strict=True))
+
+
+def _by_cell(xy: np.ndarray, tile_size: float) -> Iterator[tuple[Cell, np.ndarray]]:
+    cells = np.floor(xy[:, :2] / tile_size).astype(np.int64)
+    order = np.argsort(cells[:, 0] * 2**30 + cells[:, 1], kind="stable")
+    changes = np.flatnonzero(np.diff(cells[order], axis=0).any(axis=1)) + 1
+    for rows in np.split(order, changes) if len(order) else ():
+        yield (int(cells[rows[0], 0]), int(cells[rows[0], 1])), rows
 
 
 def spacing_of(x: np.ndarray, y: np.ndarray) -> float:
@@ -187,15 +198,26 @@ class Scene:
         """
         result = np.zeros(len(places))
         heights = places[:, 2] if places.shape[1] > 2 else np.full(len(places), np.inf)
-        members: dict[Cell, list[int]] = {}
-        for index, cell in enumerate(self.cells_of(places)):
-            members.setdefault(cell, []).append(index)
-        for cell, indices in members.items():
+        for cell, indices in _by_cell(places, self.tile_size):
             nearest = cell if cell in self.terrain else self.nearest_cell(places[indices[0]])
             x, y = (places[indices, :2] - self.core(nearest)[:2]).T.astype(np.float32, order="C")
             z = heights[indices].astype(np.float32)
             result[indices] = levels_under(*self._raster(nearest), x, y, z)
         return result
+
+    def surface(self, area: Area) -> np.ndarray:
+        """Its bytes for each square metre from the area's corner, indexed [x, y]."""
+        shape = [math.ceil(side) for side in np.subtract(area[2:], area[:2])]
+        xy = np.indices(shape).reshape(2, -1).T + np.add(area[:2], 0.5)
+        result = np.zeros(len(xy), np.uint8)
+        for cell, rows in _by_cell(xy, self.tile_size):
+            if cell in self.terrain:
+                file, row = self.terrain[cell]
+                with suppress(LabelerError):  # an earlier format has none until it is upgraded
+                    top = self.folder.array(surface_file(file))[row]
+                    at = ((xy[rows] - self.core(cell)[:2]) * len(top) / self.tile_size).astype(int)
+                    result[rows] = top[tuple(at.clip(0, len(top) - 1).T)]
+        return result.reshape(shape)
 
     def has_deck_at(self, x: float, y: float) -> bool:
         upper, lower = self.ground(np.array([(x, y, math.inf), (x, y, -math.inf)]))

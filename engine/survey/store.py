@@ -20,7 +20,7 @@ POINT = np.dtype(
 )
 # NumPy copies records field by field, but opaque bytes in one go, several times as fast.
 _OPAQUE = np.dtype((np.void, POINT.itemsize))
-TERRAIN_VERSION = 1  # raise it to have existing projects screened, and given new terrain
+TERRAIN_VERSION = 2  # raise it to have existing projects screened, and given new terrain
 
 Cell = tuple[int, int]  # a tile's column and row on its scene's grid
 

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -28,29 +27,22 @@ from engine.survey.ground_filter import bare_earth, fill_gaps, without_strays
 from engine.survey.heights import DECK_LAYER, GROUND_LAYER
 from engine.survey.scene import Scene, TerrainRef
 from engine.survey.store import TERRAIN_VERSION, ArrayWriter, Cell
+from engine.survey.surface import count_things, surface_file, surface_of
 
 RASTER = np.dtype("<f4")
 BLOCK_METRES = 512
 CONTEXT_METRES = 64
-OBJECT_HEIGHTS = (0.6, 4.0)
-ROUGHEST_ROOF = 0.3
 OTHER_GROUND = (KEY_POINT, WATER, RAIL, ROAD, IGNORED_GROUND)
 WIDEST_DECK_GAP = 7  # cells; a lorry hides less
 GROUND_THICKNESS = 0.1
 LOWEST, HIGHEST, LATER_RETURNS, GROUND_SUM, GROUND_COUNT = range(5)
 
 
-class Structure(NamedTuple):
-    """The ground in a tile that is covered by something smooth and solid, at an object's height."""
+def update_terrain(scene: Scene, changed: Iterable[Cell], progress: Progress) -> dict[Cell, bytes]:
+    """Gives new terrain to the changed tiles and their neighbours, in `scene.terrain`.
 
-    area: int
-    height: float
-
-
-def update_terrain(
-    scene: Scene, changed: Iterable[Cell], progress: Progress
-) -> dict[Cell, Structure]:
-    """Gives new terrain to the changed tiles and their neighbours, in `scene.terrain`."""
+    Returns their counts of things.
+    """
     cells = {near for cell in changed for near in scene.cells_in(scene.core(cell).grown(1))}
     span = math.ceil(BLOCK_METRES / scene.tile_size)
     blocks: dict[Cell, list[Cell]] = {}
@@ -60,29 +52,33 @@ def update_terrain(
     # The scene's files are named after their content.
     clouds = sorted({(run.file, *run[3:]) for runs in scene.runs.values() for run in runs})
     job, side = (TERRAIN_VERSION, scene.id, clouds, blocks), round(scene.tile_size)
-    file, structure = f"{name_for(job)}.npy", dict[Cell, Structure]()
+    file, things = f"{name_for(job)}.npy", dict[Cell, bytes]()
 
     def blocks_after(done: int) -> Iterator[Part]:
         return HERE.map(
             lambda block: _block_terrain(scene, block, side),
             islice(blocks.values(), done, None),
-            lambda: progress.advance("Estimating terrain", len(structure) / len(cells)),
+            lambda: progress.advance("Estimating terrain", len(things) / len(cells)),
             min(os.cpu_count() or 1, 4),
         )
 
     parts = Journal(scene.folder.path, job).resume(blocks_after)
-    shape = (len(cells), 2, side + 2, side + 2)
-    with ArrayWriter(scene.folder.path / file, RASTER, shape) as target:
-        for block, (rasters, areas, heights) in zip(blocks.values(), parts, strict=True):
-            target.write(len(structure), rasters.data)
-            for cell, area, height in zip(block, areas.tolist(), heights.tolist(), strict=True):
-                scene.terrain[cell] = TerrainRef(file, len(structure))
-                structure[cell] = Structure(area, height)
-    return structure
+    folder, count = scene.folder.path, len(cells)
+    with (
+        ArrayWriter(folder / file, RASTER, (count, 2, side + 2, side + 2)) as terrain,
+        ArrayWriter(folder / surface_file(file), np.dtype("u1"), (count, side, side)) as surface,
+    ):
+        for block, (rasters, tops, counts) in zip(blocks.values(), parts, strict=True):
+            terrain.write(len(things), rasters.data)
+            surface.write(len(things), tops.data)
+            for cell, own in zip(block, counts, strict=True):
+                scene.terrain[cell] = TerrainRef(file, len(things))
+                things[cell] = own.tobytes()
+    return things
 
 
 def _block_terrain(scene: Scene, block: list[Cell], side: int) -> Part:
-    """For each tile: its raster, and the two fields of its `Structure`."""
+    """For each tile: its terrain, its surface and its counts of things."""
     context = list(scene.cells_in(scene.extent(block).grown(CONTEXT_METRES)))
     origin = np.min(context, axis=0).tolist()
 
@@ -120,12 +116,13 @@ def _block_terrain(scene: Scene, block: list[Cell], side: int) -> Part:
         upper = np.fmax(upper, terrain[DECK_LAYER])
 
     low, high = summary[..., LOWEST] - upper, summary[..., HIGHEST] - upper
-    roofed = (low > OBJECT_HEIGHTS[0]) & (low <= high) & (high < OBJECT_HEIGHTS[1])
-    roofed &= (high - low < ROUGHEST_ROOF) & (summary[..., LATER_RETURNS] == 0)
-    tops = [high[window(cell)][roofed[window(cell)]] for cell in block]
-    areas = np.array([len(heights) for heights in tops])
-    rasters = np.array([terrain[:, *window(cell, border=1)] for cell in block], RASTER)
-    return rasters, areas, np.array([heights.sum() for heights in tops]) / areas.clip(min=1)
+    surface = surface_of(low, high, summary[..., LATER_RETURNS])
+    counts = count_things(surface, side)[tuple(np.subtract(block, origin).T)]
+    return (
+        np.array([terrain[:, *window(cell, border=1)] for cell in block], RASTER),
+        np.array([surface[window(cell)] for cell in block]),
+        counts.round().clip(max=255).astype(np.uint8),
+    )
 
 
 def _mean(sums_and_counts: np.ndarray) -> np.ndarray:

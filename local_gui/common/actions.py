@@ -33,7 +33,7 @@ class Actions(dict[str, QAction]):
         super().__init__({record.id: _make(owner, record) for record in self.records})
 
     def first_keys(self) -> dict[str, str]:
-        return {name: _first_key(action) or "(no key)" for name, action in self.items()}
+        return {name: first_key(action) or "(no key)" for name, action in self.items()}
 
     def remap(self, record: Action, keys: Iterable[str]) -> None:
         keys_of(record.id, record.keys).set("\n".join(keys))
@@ -52,7 +52,7 @@ def key_names(action: QAction) -> str:
     return " or ".join(dict.fromkeys(names))
 
 
-def _first_key(action: QAction) -> str:
+def first_key(action: QAction) -> str:
     return (
         action.shortcut()
         .toString(QKeySequence.SequenceFormat.NativeText)
@@ -64,7 +64,7 @@ def _bind(action: QAction, record: Action) -> None:
     keys = keys_of(record.id, record.keys).get().splitlines()
     action.setShortcuts([QKeySequence(key) for key in keys])
     action.setToolTip(record.title + (f" ({key_names(action)})" if keys else ""))
-    first = _first_key(action).replace("Enter", "⏎")
+    first = first_key(action).replace("Enter", "⏎")
     action.setIconText((record.button or record.title).replace("{key}", first).strip())
 
 

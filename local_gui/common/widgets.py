@@ -1,6 +1,6 @@
 """Small widgets that the panels share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
@@ -11,6 +11,8 @@ from PySide6.QtWidgets import (
     QDoubleSpinBox,
     QHBoxLayout,
     QLabel,
+    QLineEdit,
+    QMenu,
     QSizePolicy,
     QToolButton,
     QVBoxLayout,
@@ -32,6 +34,25 @@ def button(action: QAction, role: str = "") -> QToolButton:
     widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
     widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     widget.setProperty("role", role or "button")
+    return widget
+
+
+def link(title: str, run: Callable[[], object], role: str = "link") -> QToolButton:
+    """A button as wide as its title, for what has no action of its own."""
+    widget = QToolButton()
+    widget.setText(title)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setProperty("role", role)
+    widget.clicked.connect(lambda: run())
+    return widget
+
+
+def menu_button(title: str, actions: Iterable[QAction]) -> QToolButton:
+    widget = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    widget.setText(f"{title} ▾")
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setMenu(menu := QMenu(widget))
+    menu.addActions(list(actions))
     return widget
 
 
@@ -83,11 +104,35 @@ class Panel(QWidget):
         self.body.addLayout(self.header)
 
 
-class NumberField(QDoubleSpinBox):
-    """While it has the focus, Enter, Tab and Esc belong to it and not to the tile."""
+LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
+
+def _claims(event: QEvent) -> bool:
+    """While a field has the focus, Enter, Tab and Esc belong to it and not to the tile."""
+    own_keys = (*LEAVING_KEYS, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
+    overriding = event.type() == QEvent.Type.ShortcutOverride
+    if claimed := overriding and isinstance(event, QKeyEvent) and event.key() in own_keys:
+        event.accept()
+    return claimed
+
+
+class TextField(QLineEdit):
     left = Signal()
-    LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
+
+    def event(self, event: QEvent) -> bool:
+        return _claims(event) or super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        while event.key() == Qt.Key.Key_Escape and self.isUndoAvailable():
+            self.undo()
+        super().keyPressEvent(event)
+        if event.key() in LEAVING_KEYS:
+            event.accept()
+            self.left.emit()
+
+
+class NumberField(QDoubleSpinBox):
+    left = Signal()
 
     def __init__(self, low: float, high: float, decimals: int, step: float, unit: str) -> None:
         super().__init__(decimals=decimals, minimum=low, maximum=high, singleStep=step, suffix=unit)
@@ -98,19 +143,14 @@ class NumberField(QDoubleSpinBox):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def event(self, event: QEvent) -> bool:
-        own_keys = (*self.LEAVING_KEYS, Qt.Key.Key_Tab, Qt.Key.Key_Backtab)
-        overriding = event.type() == QEvent.Type.ShortcutOverride
-        if overriding and isinstance(event, QKeyEvent) and event.key() in own_keys:
-            event.accept()
-            return True
-        return super().event(event)
+        return _claims(event) or super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self.setValue(self.value())  # drops what was typed
         else:
             super().keyPressEvent(event)
-        if event.key() in self.LEAVING_KEYS:
+        if event.key() in LEAVING_KEYS:
             event.accept()
             self.left.emit()
 

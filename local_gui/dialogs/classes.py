@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFormLayout, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFormLayout,
+    QListWidget,
+    QListWidgetItem,
+    QSpinBox,
+    QWidget,
+)
 
 from engine.geometry.profile import Profile, Support
 from engine.project.records import ClassIds, ObjectClass
@@ -51,10 +58,19 @@ def ask_for_profile(parent: QWidget, item: ObjectClass, profile: Profile) -> dic
 
     heading = choice("Heading", HEADINGS, item.has_heading, profile.has_heading)
     support = choice("Stands on", SUPPORTS, item.stands_on, profile.stands_on)
-    note = text("A click, the detector and the queue all go by this.", "hint", wrap=True)
+    code = QSpinBox(minimum=-1, maximum=255)
+    code.setSpecialValueText("none")
+    code.setValue(-1 if item.las_code is None else item.las_code)
+    code.setToolTip("Its points get this class in delivered clouds: 6 is a building, 5 a tree")
+    layout.addRow("LAS class code", code)
+    note = text("A click, the detector and the queue go by the first three.", "hint", wrap=True)
     if not ask(parent, f"Profile of {item.name}", [form, note], "Apply"):
         return None
-    return {"has_heading": heading(), "stands_on": support()}
+    return {
+        "has_heading": heading(),
+        "stands_on": support(),
+        "las_code": None if code.value() < 0 else code.value(),
+    }
 
 
 def ask_for_heir(parent: QWidget, others: Mapping[int, ObjectClass]) -> tuple[bool, int | None]:

@@ -14,8 +14,8 @@ from PySide6.QtWidgets import (
 
 from engine.formats.labels.driver import Layer, ReadOptions
 from engine.progress import counted
+from engine.project.check_tiles import CHECK_EVERY
 from engine.project.label_import import Completion
-from engine.project.tile_edits import CHECK_EVERY
 from local_gui.common.widgets import text
 from local_gui.dialogs.lists import ask
 

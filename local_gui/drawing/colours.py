@@ -6,28 +6,37 @@ from enum import Enum
 import numpy as np
 from PySide6.QtGui import QColor
 
-from engine.survey.scene import Area, Patch
+from engine.project.layers import PlacedLayers
+from engine.survey.scene import Area, Patch, Scene
+from engine.survey.surface import FOLIAGE, RAISED, TALL, heights_of
 
 BACKGROUND = (16, 19, 24)
 FAINT_INK = QColor(152, 163, 179)
 MARGIN_BRIGHTNESS = 0.52
-# Metres above ground. Most of the ramp is spent on the heights of vehicles.
+# Metres above ground, for solid things: blues at a vehicle's height, and greys at a roof's.
 HEIGHT_RAMP = {
     0.0: (64, 73, 100),
     0.5: (48, 104, 156),
     1.2: (56, 168, 188),
-    2.0: (146, 218, 190),
-    4.0: (238, 240, 190),
-    10.0: (176, 164, 118),
-    25.0: (150, 116, 96),
+    2.2: (176, 222, 230),
+    3.5: (108, 108, 132),
+    9.0: (206, 202, 212),
+    25.0: (150, 130, 124),
 }
-PASS_COLOURS = ("#ff5c33", "#5aa5ff", "#f7f06d", "#e58bd0", "#2fd6a3", "#ffffff")
+FOLIAGE_RAMP = {0.0: (52, 92, 72), 3.0: (58, 126, 74), 10.0: (104, 168, 84), 25.0: (168, 200, 112)}
+# None of them is among the classes' own colours, which are warm or pale.
+PASS_COLOURS = ("#ff2a2a", "#3d7bff", "#00e69a", "#b14dff", "#00d0ff", "#9aa4b0")
 
-_STEPS_PER_METRE = 20
-_HEIGHT_TABLE = np.column_stack(
+_STEPS_PER_METRE, _STEPS = 20, 512
+_HEIGHT_TABLE = np.vstack(
     [
-        np.interp(np.arange(512) / _STEPS_PER_METRE, list(HEIGHT_RAMP), channel)
-        for channel in zip(*HEIGHT_RAMP.values(), strict=True)
+        np.column_stack(
+            [
+                np.interp(np.arange(_STEPS) / _STEPS_PER_METRE, list(ramp), channel)
+                for channel in zip(*ramp.values(), strict=True)
+            ]
+        )
+        for ramp in (HEIGHT_RAMP, FOLIAGE_RAMP)
     ]
 ).astype(np.uint8)
 
@@ -38,6 +47,7 @@ class Colouring(Enum):
     RGB = "RGB"
     FILE_CLASS = "File class"
     RETURN = "Return"
+    PHOTO = "Orthophoto"
 
 
 FIELDS = {
@@ -67,20 +77,35 @@ def pass_colour(number: int) -> str:
     return PASS_COLOURS[number % len(PASS_COLOURS)]
 
 
-def is_available(colouring: Colouring, patch: Patch) -> bool:
+def is_available(colouring: Colouring, patch: Patch, layers: PlacedLayers | None) -> bool:
+    if colouring is Colouring.PHOTO:
+        return bool(layers and layers.photos_in(patch.area))
     sample = patch.points[:: len(patch.points) // 2000 + 1]
     return colouring not in FIELDS or any(sample[name].any() for name in FIELDS[colouring])
 
 
-def height_colours(heights: np.ndarray) -> np.ndarray:
-    return _HEIGHT_TABLE.take((heights * _STEPS_PER_METRE).astype(np.intp), axis=0, mode="clip")
+def height_colours(patch: Patch, surface: np.ndarray) -> np.ndarray:
+    """`surface` is that of the patch's area. What is low under a tall crown may be a car."""
+    lowest_leaf = np.where(heights_of(surface) > TALL, TALL - 0.7, RAISED).astype(np.float32)
+    lowest_leaf[surface < FOLIAGE] = np.inf
+    x, y = (patch.points[axis].astype(np.intp) for axis in "xy")
+    leafy = patch.heights > lowest_leaf.take(x * surface.shape[1] + y, mode="clip")
+    steps = (patch.heights * _STEPS_PER_METRE).astype(np.intp).clip(0, _STEPS - 1)
+    return _HEIGHT_TABLE.take(steps + _STEPS * leafy, axis=0)
 
 
 class Painter:
     """Colours the slices of one tile alike."""
 
-    def __init__(self, colouring: Colouring, sample: Patch, core: Area) -> None:
-        self._colouring = colouring
+    def __init__(
+        self,
+        colouring: Colouring,
+        sample: Patch,
+        core: Area,
+        scene: Scene,
+        layers: PlacedLayers | None,
+    ) -> None:
+        self._colouring, self._surface, self._layers = colouring, scene.surface(sample.area), layers
         self._core = Area(*np.subtract(core, sample.area[:2] * 2).tolist())
         if colouring in (Colouring.INTENSITY, Colouring.RGB):
             # Files scale these to 1, 255 or 65,535, so the values themselves set the range.
@@ -91,7 +116,12 @@ class Painter:
     def colours(self, patch: Patch) -> np.ndarray:
         """Shape (n, 3), uint8, with the margin dimmed."""
         if self._colouring is Colouring.HEIGHT:
-            colours = height_colours(patch.heights)
+            colours = height_colours(patch, self._surface)
+        elif self._colouring is Colouring.PHOTO:
+            assert self._layers
+            xy = np.column_stack([patch.points["x"], patch.points["y"]]) + np.array(patch.area[:2])
+            photo = self._layers.colours_at(xy)
+            colours = np.where(photo[:, 3:], photo[:, :3], height_colours(patch, self._surface))
         elif key := KEYS.get(self._colouring):
             table = np.tile(np.array([*key.values()][-1][0], np.uint8), (256, 1))
             for colour, values in key.values():

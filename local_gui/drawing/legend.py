@@ -7,13 +7,25 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPen
 
 from local_gui.drawing.camera import Camera
-from local_gui.drawing.colours import HEIGHT_RAMP, KEYS, Colouring
+from local_gui.drawing.colours import FOLIAGE_RAMP, HEIGHT_RAMP, KEYS, Colouring
 from local_gui.drawing.overlay import SHADOW, paint_tag, polygon
 
 INK = QColor(225, 230, 238)
 HEIGHT = 34
 RAMP_WIDTH = 200
 CENTRED = Qt.AlignmentFlag.AlignCenter
+
+
+def paint_scale(painter: QPainter, pixels_per_metre: float, left: float, top: float) -> None:
+    steps = (step * 10.0**power for power in range(-1, 7) for step in (1, 2, 5))
+    metres = max((m for m in steps if m * pixels_per_metre <= 130), default=0.1)
+    length, name = (
+        metres * pixels_per_metre,
+        f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km",
+    )
+    painter.setPen(QPen(INK, 2))
+    painter.drawLine(QPointF(left, top + 25), QPointF(left + length, top + 25))
+    painter.drawText(QRectF(left, top + 4, length, 18), CENTRED, name)
 
 
 def paint_legend(painter: QPainter, camera: Camera, colouring: Colouring, ceiling: float) -> None:
@@ -29,10 +41,7 @@ def paint_legend(painter: QPainter, camera: Camera, colouring: Colouring, ceilin
     painter.setPen(QPen(INK, 2))
     painter.drawText(QRectF(32, top, 14, HEIGHT), CENTRED, "N")
 
-    metres = max(m for m in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if m * camera.scale <= 130)
-    length = metres * camera.scale
-    painter.drawLine(QPointF(64, top + 25), QPointF(64 + length, top + 25))
-    painter.drawText(QRectF(64, top + 4, length, 18), CENTRED, f"{metres:g} m")
+    paint_scale(painter, camera.scale, 64, top)
 
     if ceiling < math.inf:
         paint_tag(painter, f"Showing points below {ceiling:.1f} m", INK, width / 2, 16)
@@ -50,3 +59,8 @@ def paint_legend(painter: QPainter, camera: Camera, colouring: Colouring, ceilin
             text = f"{height:g} m" if share == 1 else f"{height:g}"
             painter.drawText(QRectF(left + share * RAMP_WIDTH - 24, top + 3, 48, 18), CENTRED, text)
         painter.fillRect(QRectF(left, top + 22, RAMP_WIDTH, 6), ramp)
+        if (start := left - 90) > 200:
+            painter.fillRect(QRectF(start, top + 13, 9, 9), QColor(*FOLIAGE_RAMP[10.0]))
+            painter.drawText(
+                QRectF(start + 13, top, 70, HEIGHT), Qt.AlignmentFlag.AlignVCenter, "foliage"
+            )

@@ -1,11 +1,15 @@
 """Finishing, skipping and reopening tiles."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from engine.labeler import Labeler
 from engine.progress import counted
-from engine.project.records import ClassIds, Proposal, Tile
+from engine.project.records import ClassIds, Proposal, Tile, TileState
+from engine.survey.store import Cell
 from local_gui.state.workspace import Workspace
+
+NO_CHECK_TILE = "No tile is left that is open and that no model has seen."
 
 
 def finish(space: Workspace, accepting: bool = False, classes: ClassIds | None = None) -> None:
@@ -30,6 +34,9 @@ def finish(space: Workspace, accepting: bool = False, classes: ClassIds | None =
             report += f" Left {counted(len(waiting), 'unanswered proposal')} out of training."
         _report(space, report, following)
         space.tile_finished.emit()
+        if tile.id in space.check_route and following not in space.check_route:
+            space.check_route = []
+            space.checks_done.emit()
 
 
 def skip(space: Workspace) -> None:
@@ -53,7 +60,34 @@ def open_check_tile(space: Workspace) -> None:
         if drawn:
             space.open_tile(drawn[0].id)
         else:
-            space.message.emit("No tile is left that is open and that no model has seen.")
+            space.message.emit(NO_CHECK_TILE)
+
+
+def label_checks(space: Workspace, count: int) -> None:
+    """Leads through so many check tiles: those that wait, and then new ones."""
+    waiting = [tile for tile in space.queue if tile.is_check]
+    if (more := count - len(waiting)) > 0:
+        space.commit(
+            "draw check tiles", lambda k: waiting.extend(k.draw_check_tiles(more)), on_tile=False
+        )
+    space.check_route = [tile.id for tile in waiting[:count]]
+    if waiting:
+        space.open_tile(waiting[0].id)
+    else:
+        space.message.emit(NO_CHECK_TILE)
+
+
+def open_neighbour(space: Workspace, east: int, north: int) -> None:
+    assert space.tile and space.contents
+    column, row = space.tile.cell
+    if not open_at(space, space.tile.scene, (column + east, row + north)):
+        space.message.emit("The survey ends there.")
+
+
+def open_at(space: Workspace, scene: int, cell: Cell) -> bool:
+    if key := space.project.tile_tables.id_at(scene, cell):
+        space.open_tile(key)
+    return bool(key)
 
 
 def class_names(space: Workspace, ids: ClassIds) -> str:
@@ -63,7 +97,9 @@ def class_names(space: Workspace, ids: ClassIds) -> str:
 
 def _following(space: Workspace, wanted: Callable[[Tile], bool] = bool) -> int | None:
     here = space.tile and space.tile.id
-    return next((tile.id for tile in space.queue if tile.id != here and wanted(tile)), None)
+    route = [space.tiles[key] for key in space.check_route] if here in space.check_route else []
+    ahead = chain((tile for tile in route if tile.state is TileState.OPEN), space.queue)
+    return next((tile.id for tile in ahead if tile.id != here and wanted(tile)), None)
 
 
 def _report(space: Workspace, report: str, following: int | None) -> None:

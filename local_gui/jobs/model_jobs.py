@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
@@ -15,9 +16,10 @@ from engine.detector.device_choice import choose_device
 from engine.labeler import Labeler
 from engine.progress import Progress, counted
 from engine.project.export import Target
+from engine.project.results import has_model
 from engine.project.round_records import Round
 from engine.rounds import usable
-from engine.settings import Detecting, Settings, Training
+from engine.settings import Detecting, Settings, Training, usual_seconds
 from local_gui.dialogs.lists import choose_round, show_evaluation
 from local_gui.dialogs.messages import JobDialog
 from local_gui.dialogs.settings import ask_for_settings
@@ -63,19 +65,27 @@ class ModelJobs(QObject):
             self._next = partial(self.retrain, seconds, fresh)
             return self.jobs.stop()
         project = self.space.project
-        training = Training(seconds or SECONDS.get(), len(project.rounds()), fresh=fresh)
+        seconds, tile = seconds or SECONDS.get() or None, self.space.tile
+        training = Training(seconds, len(project.rounds()), fresh=fresh, early_for=tile and tile.id)
         self.space.message.emit(" ".join(usable(project.settings())[1]))
         self._start_round(lambda opened, *how: opened.train(training, None, *how))
         self._finished_tiles = 0
-        self.training_started.emit(training.seconds)
+        self.training_started.emit(
+            seconds or usual_seconds(sum(map(project.work.sure_labels_of, self.space.classes)))
+        )
 
     def score_the_rest(self) -> None:
         self._start_round(Labeler.resume_scoring)
 
     def go_back(self) -> None:
         assert self.space.latest
-        if chosen := choose_round(self.window, self.space.project.rounds(), self.space.latest.id):
+        project = self.space.project
+        kept = [record for record in project.rounds() if has_model(project, record)]
+        if kept and (chosen := choose_round(self.window, kept, self.space.latest.id)):
             self._start_round(lambda opened, *how: opened.restore_round(chosen.id, *how))
+
+    def import_model(self, path: Path) -> None:
+        self._start_round(lambda opened, *how: opened.import_model(path, *how))
 
     def edit_settings(self) -> None:
         if chosen := ask_for_settings(self.window, self.space.project.settings()):
@@ -93,7 +103,8 @@ class ModelJobs(QObject):
             self.space.message.emit(f"Wrote {counted(count, 'detection')} to {target.path}.")
 
         JobDialog(self.window, self.jobs, "Detecting")
-        self._start(
+        self.start_on(
+            self.jobs,
             JobKind.DETECTION,
             lambda opened, *how: detect(opened.project, [], target, detecting, *how),
             report,
@@ -102,8 +113,11 @@ class ModelJobs(QObject):
     def evaluate(self) -> None:
         detecting, show = Detecting(merging=MERGING.get()), partial(show_evaluation, self.window)
         JobDialog(self.window, self.jobs, "Evaluating")
-        self._start(
-            JobKind.EVALUATION, lambda opened, *how: evaluate(opened.project, detecting, *how), show
+        self.start_on(
+            self.jobs,
+            JobKind.EVALUATION,
+            lambda opened, *how: evaluate(opened.project, detecting, *how),
+            show,
         )
 
     def _use(self, settings: Settings) -> None:
@@ -119,9 +133,11 @@ class ModelJobs(QObject):
         def report(record: Round) -> None:
             self.space.message.emit(f"The queue is in the order of round {record.id}.")
 
-        self._start(JobKind.ROUND, work, report)
+        self.start_on(self.jobs, JobKind.ROUND, work, report)
 
-    def _start(self, kind: JobKind, work: Work, then: Callable[[Any], None]) -> None:
+    def start_on(
+        self, runner: JobRunner, kind: JobKind, work: Work, then: Callable[[Any], None]
+    ) -> None:
         address = SCHEDULER.get()
         choose_device(DEVICE.get())
 
@@ -129,7 +145,7 @@ class ModelJobs(QObject):
             with workers_at(address) as workers:
                 return work(labeler, progress, workers)
 
-        self.jobs.start(kind, in_project(self.space.project.folder, with_workers), then)
+        runner.start(kind, in_project(self.space.project.folder, with_workers), then)
 
     def _ended(self) -> None:
         following, self._next = self._next, None

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from engine.demo import default_demo_folder, make_demo
 from engine.errors import LabelerError
+from engine.formats import orthophoto
 from engine.formats.clouds.cloud import Georeference
 from engine.formats.clouds.readers import READERS, cloud_paths, declared_by
 from engine.labeler import Labeler
@@ -24,6 +25,7 @@ from engine.project.terrain_upgrade import has_old_terrain
 from local_gui.dialogs import messages
 from local_gui.dialogs.coordinates import ask_for_crs, ask_for_scenes_crs, confirm_clouds
 from local_gui.dialogs.export_target import ask_for_target
+from local_gui.dialogs.files import choose_files, choose_model
 from local_gui.dialogs.label_import import ask_how_to_import
 from local_gui.dialogs.lists import choose_backup, show_lines
 from local_gui.jobs.model_jobs import ModelJobs
@@ -79,6 +81,7 @@ class ProjectFiles:
     def __init__(self, window: QWidget, host: Host) -> None:
         self.window, self.host = window, host
         self.notes: list[str] = []  # what the last import made of each cloud
+        self._starting_model: tuple[Workspace | None, Path] | None = None
         self._folder = str(Path.cwd())  # where the next file dialog starts
 
     def new_project(self) -> None:
@@ -87,6 +90,15 @@ class ProjectFiles:
         if name:
             Project.create(Path(name)).close()
             self.host.open_project(Path(name))
+
+    def new_from_model(self) -> None:
+        """The model is taken in as soon as there are points for it to score."""
+        if model := choose_model(self.window, self._folder):
+            before = self.host.space
+            self.new_project()
+            if self.host.space is not before:
+                self._starting_model = self.host.space, model
+                self.import_clouds()
 
     def open_project(self) -> None:
         if name := QFileDialog.getExistingDirectory(self.window, "Open a project", self._folder):
@@ -105,6 +117,10 @@ class ProjectFiles:
         if self.host.space is None:
             self._folder = str(first.parent)
             self.new_project()
+        photos = [path for path in paths if path.suffix.lower() in orthophoto.ENDINGS]
+        if photos and self.host.space and self.host.space.tiles:
+            self.host.space.commit("add layers", lambda k: k.add_layers(photos), on_tile=False)
+            paths = [path for path in paths if path not in photos]
         labels = [path for path in paths if holds_labels(path)]
         if self.host.space and (clouds := [path for path in paths if path not in labels]):
             self._import_clouds(clouds, then=partial(self._import_labels, labels))
@@ -165,17 +181,9 @@ class ProjectFiles:
             self.host.say(f"Restored {counted(chosen.labels, 'label')}. Undo takes it back.")
 
     def _choose(self, title: str, kind: str, endings: Sequence[str]) -> list[Path]:
-        patterns = " ".join(f"*{ending} *{ending.upper()}" for ending in endings)
-        names, _ = QFileDialog.getOpenFileNames(
-            self.window,
-            title,
-            self._folder,
-            f"{kind} ({patterns});;All files (*)",
-            options=QFileDialog.Option.HideNameFilterDetails,
-        )
-        if names:
-            self._folder = str(Path(names[0]).parent)
-        return list(map(Path, names))
+        paths = choose_files(self.window, title, kind, endings, self._folder)
+        self._folder = str(paths[0].parent) if paths else self._folder
+        return paths
 
     def _import_clouds(self, paths: Sequence[Path], then: Then = lambda: None) -> None:
         if paths:
@@ -202,6 +210,10 @@ class ProjectFiles:
     def _clouds_imported(self, then: Then, result: CloudImport) -> None:
         self.host.reload()
         self.notes = notes = result.notes
+        if self._starting_model and self.host.model and result.clouds:
+            (space, model), self._starting_model = self._starting_model, None
+            if space is self.host.space:
+                self.host.model.import_model(model)
         self.host.say(" ".join([str(result), *([SEE_NOTES] if notes[1:] else notes)]))
         failures, question = (
             result.failures,

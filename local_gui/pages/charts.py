@@ -33,9 +33,8 @@ class Charts(Page):
         self.verdict.setText(
             f"Round {latest.id}: {latest.accuracy}." if latest and measured else NO_ACCURACY
         )
-        self.loss.show_losses(
-            latest.losses if latest else [], latest.losses[-1][0] if latest else 1
-        )
+        losses = latest.losses if latest else []
+        self.loss.show_losses(losses, losses[-1][0] if losses else 1)
         self._show_accuracy()
         self._show_counts()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QAbstractListModel, QSize, Qt
-from PySide6.QtGui import QPainter, QPixmap
+from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QListView
 
 from engine.geometry.box import as_array
@@ -13,13 +13,12 @@ from engine.progress import counted
 from engine.project.records import Label
 from engine.selection.odd_sizes import oddness
 from local_gui.common.widgets import choice, swatch, text
-from local_gui.drawing.overlay import paint_outline
 from local_gui.pages.page import Page
 from local_gui.panels.queue_panel import Index, Role
 from local_gui.state.workspace import Workspace
-from local_gui.views.close_up import CloseUp, Side
+from local_gui.views.thumbnail import thumbnail
 
-WIDTH, HEIGHTS = 168, {Side.TOP: 84, Side.SIDE: 66}
+PICTURE = QSize(168, 150)
 ORDERS = {
     "Oddest size first": lambda boxes: -oddness(boxes),
     "Largest first": lambda boxes: -boxes[:, 3:6].prod(axis=1),
@@ -52,17 +51,8 @@ class GalleryModel(QAbstractListModel):
         return None
 
     def _draw(self, label: Label, colour: str) -> QPixmap:
-        ratio = self._page.devicePixelRatioF()
-        close_up = CloseUp.of(self._page.space.project.scenes()[label.scene], label.box)
-        picture = QPixmap(QSize(WIDTH, sum(HEIGHTS.values())) * ratio)
-        picture.setDevicePixelRatio(ratio)
-        with QPainter(picture) as painter:
-            for side, height in HEIGHTS.items():
-                camera = close_up.camera(side, (WIDTH, height), 3)
-                painter.drawImage(0, 0, close_up.image(side, camera, ratio))
-                paint_outline(painter, camera, label.box, colour)
-                painter.translate(0, height)
-        return picture
+        scene = self._page.space.project.scenes()[label.scene]
+        return thumbnail(scene, [(label.box, colour)], PICTURE, self._page.devicePixelRatioF())
 
 
 class Gallery(Page):

@@ -1,102 +1,116 @@
-"""The scene from above: shaded relief, each tile's state, and how much the model wants it."""
+"""The scene from above, with its boxes, each tile's state, and the area of interest."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QGraphicsRectItem, QHBoxLayout, QLabel
+import shapely
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QWidget
 
-from engine.project.records import Tile, TileState
-from engine.survey.overview import Overview
-from local_gui.common.theme import theme
-from local_gui.common.widgets import choice, swatch, text
-from local_gui.pages.page import Page
+from engine.delivery import findings
+from engine.delivery.findings import Boxes
+from engine.project.project import Project
+from engine.project.records import Region, Tile
+from engine.project.regions import tidied
+from local_gui.common.widgets import check_box, menu_button, swatch, text
+from local_gui.drawing.map_picture import STATES, MapContents, TileColours
+from local_gui.pages.map_page import MapPage
 from local_gui.panels.queue_panel import state_name
+from local_gui.state.background import Background
+from local_gui.state.preferences import TILE_STATES
 from local_gui.state.workspace import Workspace
 
-WANTED, DONE, SKIPPED, CHECK = "#ff8c1a", "#3d8fe0", "#14171c", "#f4f1a8"
-KEY = {"open, by score": WANTED, "done": DONE, "check": CHECK, "skipped": SKIPPED}
+SKETCHING = "Click each corner of the area, and double-click the last. Esc gives up."
 
 
-class SurveyMap(Page):
-    def __init__(self, space: Workspace) -> None:
+def _read(folder: Path, tiles: Sequence[Tile], least: float | None) -> tuple[Boxes, Boxes | None]:
+    """The labels, and with a `least` confidence the proposals."""
+    with Project(folder) as project, project.transaction(write=False):
+        labels = findings.sure_labels(project)
+        return labels, None if least is None else findings.proposed(project, tiles, labels, least)
+
+
+class SurveyMap(MapPage):
+    def __init__(self, space: Workspace, actions: Mapping[str, QAction]) -> None:
         super().__init__("Survey", space)
-        self.scenes, self.note = choice(), text(role="hint")
-        self.header.addWidget(self.scenes)
-        self.canvas = pg.PlotWidget(background=theme().base, enableMenu=False)
-        self.canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.canvas.setAspectLocked()
-        for side in ("left", "bottom"):
-            self.canvas.hideAxis(side)
-        self.relief, self.states, self.frame = pg.ImageItem(), pg.ImageItem(), QGraphicsRectItem()
-        self.frame.setPen(pg.mkPen("white", width=2.5))
-        for item in (self.relief, self.states, self.frame):
-            self.canvas.addItem(item)
-        key = QHBoxLayout()
-        for title, colour in KEY.items():
+        self.states, self.note, self.key = check_box("Tiles"), text(role="hint"), QWidget()
+        self.states.setToolTip("Tint each tile by its state, and by how much the model wants it")
+        self.states.setChecked(TILE_STATES.get())
+        self.states.clicked.connect(self._toggle_states)
+        self.header.addWidget(self.states)
+        self.header.addWidget(menu_button("Layers", [actions[k] for k in ("add_layer", "layers")]))
+        area = "draw_area", "area_file", "clear_area", "hand_out"
+        self.header.addWidget(menu_button("Area", [actions[name] for name in area]))
+        self.keys["finish"] = self.map.close_sketch
+        key, foot = QHBoxLayout(self.key), QHBoxLayout()
+        key.setContentsMargins(0, 0, 0, 0)
+        for title, (colour, _) in STATES.items():
             key.addWidget(QLabel(pixmap=swatch(colour).pixmap(14, 14)))
-            key.addWidget(text(f"{title}  ", "hint"))
-        key.addWidget(self.note, 1, Qt.AlignmentFlag.AlignRight)
-        self.body.addWidget(self.canvas)
-        self.body.addLayout(key)
-        self.overview: Overview | None = None
-        self._tiles: dict[tuple[int, int], Tile] = {}
-        self.scenes.activated.connect(self._show_chosen)
-        self.canvas.scene().sigMouseClicked.connect(self._open)
-        self.canvas.scene().sigMouseMoved.connect(self._describe)
+            key.addWidget(text(f"{title} ", "hint"))
+        self.note.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.note.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        foot.addWidget(self.key)
+        foot.addWidget(self.note, 1)
+        self.body.addWidget(self.map, 1)
+        self.body.addLayout(foot)
+        self._labels = self._found = Boxes.of([])
+        self._tiles: TileColours | None = None
+        self.reader = Background(self)
+        self.reader.done.connect(self._show_boxes)
+        self.map.pointed.connect(self._describe)
+        self.map.sketched.connect(self._add_region)
 
     def refresh(self) -> None:
-        assert self.space.tile
-        self.scenes.clear()
-        for key, name in self.space.project.scene_names().items():
-            self.scenes.addItem(name, key)
-        self.scenes.setCurrentIndex(self.scenes.findData(self.space.tile.scene))
-        self.scenes.setVisible(self.scenes.count() > 1)
-        self._show_chosen()
+        tiles = list(self.space.tiles.values())
+        self._tiles = TileColours.of(tiles, self.chosen_scene().id)
+        self._show()
+        # The labels first, since a large survey's proposals take seconds.
+        for least in (None, self.space.confidence):
+            self.reader.run(partial(_read, self.space.project.folder, tiles, least))
 
-    def _show_chosen(self) -> None:
-        scene, here = self.space.project.scenes()[self.scenes.currentData()], self.space.tile
-        if self.overview is None or self.overview.scene is not scene:
-            self.overview = Overview(scene)
-            closed = self.overview.closes_gaps
-            self.title.setText("Survey, with its gaps closed up" if closed else "Survey")
-            self.relief.setImage(self.overview.relief(), levels=(0, 1.4))
-            self.relief.setRect(QRectF(0, 0, *self.overview.shape))
-            self.canvas.setRange(QRectF(0, 0, *self.overview.shape))
-        self._tiles = {t.cell: t for t in self.space.tiles.values() if t.scene == scene.id}
-        squares, colours = self.overview.squares_of(list(self._tiles)), self._colours()
-        image, order = np.zeros((*self.overview.shape, 4), np.uint8), colours[:, 3].argsort()
-        image[tuple(squares[order].T)] = colours[order]
-        self.states.setImage(image, levels=(0, 255))
-        self.frame.setVisible(bool(here and here.scene == scene.id))
-        if here and here.scene == scene.id:
-            [(x, y)] = self.overview.squares_of([here.cell]).tolist()
-            self.frame.setRect(x, y, 1, 1)
+    def draw_area(self) -> None:
+        self.map.use_tool(sketch=True)
+        self.space.message.emit(SKETCHING)
 
-    def _colours(self) -> np.ndarray:
-        tiles = self._tiles.values()
-        kinds = {TileState.OPEN: 0, TileState.DONE: 1, TileState.SKIPPED: 2}
-        palette = np.array([QColor(name).getRgb() for name in (WANTED, DONE, SKIPPED, CHECK)])
-        which = np.array([3 if tile.is_check else kinds[tile.state] for tile in tiles])
-        scores = np.array(
-            [(tile.score or 0) if self.space.latest else tile.structure for tile in tiles]
-        )
-        scores = scores * (which == 0)
-        colours = palette[which]
-        colours[:, 3] = np.where(which == 0, 230 * (scores / (scores.max() or 1)) ** 0.6, 150)
-        return colours
+    def _show_boxes(self, read: tuple[Boxes, Boxes | None]) -> None:
+        self._labels, self._found = read[0], read[1] or self._found
+        self._show()
 
-    def _tile_at(self, position: QPointF) -> Tile | None:
-        at = self.canvas.getViewBox().mapSceneToView(position)
-        cell = self.overview.cell_at(at.x(), at.y()) if self.overview else None
-        return self._tiles.get(cell) if cell else None
+    def _show(self) -> None:
+        scene = self.space.project.scenes()[self.scenes.currentData()]
+        tiles = self._tiles if self.states.isChecked() else None
+        contents = MapContents(scene, tiles, self._labels, self._found, self.class_colours())
+        self.key.setVisible(self.states.isChecked())
+        self.map.show_contents(contents, self.space.labeler.area())
 
-    def _describe(self, position: QPointF) -> None:
-        tile = self._tile_at(position)
+    def _toggle_states(self) -> None:
+        TILE_STATES.set(self.states.isChecked())
+        self._show()
+
+    def _describe(self, place: np.ndarray | None) -> None:
+        if place is None or not self.map.contents:
+            return self.note.setText("")
+        scene = self.map.contents.scene
+        key = self.space.project.tile_tables.id_at(scene.id, scene.cells_of(place[None])[0])
+        tile, position = self.space.tiles.get(key or 0), ""
+        if tile:
+            position = scene.system.describe(np.append(place, scene.ground(place[None])))
+        self.pointed.emit(position)
         self.note.setText(f"Tile {tile.id} · {state_name(tile, self.space)}" if tile else "")
 
-    def _open(self, click: Any) -> None:
-        if tile := self._tile_at(click.scenePos()):
-            self.space.open_tile(tile.id)
+    def _add_region(self, corners: np.ndarray) -> None:
+        assert self.map.contents
+        regions, shape = self.space.labeler.area(), tidied(shapely.Polygon(corners))
+        if shape.area > 0:
+            regions.append(
+                Region(None, self.map.contents.scene.id, f"area {len(regions) + 1}", shape.wkt)
+            )
+            self.space.commit(
+                "draw an area", lambda labeler: labeler.set_area(regions), on_tile=False
+            )
+            self.space.message.emit(
+                "The queue, the check tiles and the delivery now keep to the area."
+            )

@@ -10,6 +10,7 @@ from engine.project.records import ObjectClass
 from local_gui.common.theme import icon, theme
 from local_gui.common.widgets import Panel, button, row, swatch
 from local_gui.dialogs.classes import ask_for_heir, ask_for_profile
+from local_gui.dialogs.fields import ask_for_fields
 from local_gui.editing import classes as editing
 from local_gui.state.workspace import Workspace
 
@@ -49,8 +50,12 @@ class ClassPanel(Panel):
         self.profile, self._rows = QAction("Profile…", self), list[Row]()
         self.profile.setToolTip("The class's usual size, its heading and what it stands on")
         self.profile.triggered.connect(self._edit_profile)
-        self.header.addWidget(link := button(self.profile, "link"))
-        link.setSizePolicy(self.title.sizePolicy())
+        self.fields = QAction("Fields…", self)
+        self.fields.setToolTip("What can be noted of each box, such as a species or an owner")
+        self.fields.triggered.connect(self._edit_fields)
+        for action in (self.fields, self.profile):
+            self.header.addWidget(link := button(action, "link"))
+            link.setSizePolicy(self.title.sizePolicy())
         self.add.triggered.connect(self._add)
         self.rename.triggered.connect(self._rename)
         self.recolour.triggered.connect(self._recolour)
@@ -80,7 +85,7 @@ class ClassPanel(Panel):
             line = self.list.topLevelItem(list(classes).index(self._current))
             assert line
             self.list.setCurrentItem(line)
-        for action in (self.rename, self.recolour, self.remove, self.profile):
+        for action in (self.rename, self.recolour, self.remove, self.profile, self.fields):
             action.setEnabled(bool(classes))
 
     def _fill(self, index: int, item: ObjectClass, count: int, hidden: bool, locked: bool) -> None:
@@ -131,3 +136,13 @@ class ClassPanel(Panel):
         key, space = self._current, self.space
         if fields := ask_for_profile(self, space.classes[key], space.labeler.profile(key)):
             editing.change(space, key, **fields)
+
+    def _edit_fields(self) -> None:
+        key, space = self._current, self.space
+        answer = ask_for_fields(self, space.classes[key].name, space.labeler.fields(key))
+        if answer is not None:
+            fields, renamed = (
+                [new for _, new in answer],
+                {old: new.name for old, new in answer if old},
+            )
+            space.commit("change a class's fields", lambda k: k.set_fields(key, fields, renamed))

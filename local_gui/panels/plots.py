@@ -32,5 +32,7 @@ class LossPlot(Plot):
 
     def show_losses(self, losses: Sequence[tuple[float, float]], seconds: float) -> None:
         self._curve.setData([when for when, _ in losses], [value for _, value in losses])
-        highest = max((value for _, value in losses), default=1)
+        # The first steps' loss can be ten times the rest, and would flatten it.
+        values = sorted(value for _, value in losses)
+        highest = 1.2 * values[int(0.9 * len(values))] if values else 1
         self.setRange(xRange=(0, seconds), yRange=(0, 1.05 * highest), padding=0.01)

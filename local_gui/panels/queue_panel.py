@@ -39,7 +39,7 @@ FILTERS: dict[str, Callable[[Tile, ClassIds], object] | None] = {
 def state_name(tile: Tile, space: Workspace) -> str:
     """For an open tile, the reason for its place in the queue."""
     if tile.state is TileState.OPEN:
-        return reason(tile).text
+        return "outside the area" if tile.outside else reason(tile).text
     plain = f"{tile.state}, check" if tile.is_check else tile.state.value
     return second_look(tile, frozenset(space.classes)).text or plain
 

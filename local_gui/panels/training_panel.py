@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar
 
+from engine.settings import USUAL_SECONDS
 from local_gui.common.widgets import NumberField, Panel, button, row, text
 from local_gui.jobs.model_jobs import ModelJobs
 from local_gui.panels.plots import LossPlot
@@ -20,12 +21,13 @@ class TrainingPanel(Panel):
     def __init__(self, space: Workspace, model: ModelJobs, actions: Mapping[str, QAction]) -> None:
         super().__init__("Model")
         self.space, self.model, self.jobs = space, model, model.jobs
-        self.seconds = NumberField(1, 3600, 0, 5, " s")
+        self.seconds = NumberField(0, 3600, 0, 5, " s")
+        self.seconds.setSpecialValueText("auto")
         self.seconds.setValue(SECONDS.get())
         self.seconds.valueChanged.connect(SECONDS.set)
         self.seconds.setFixedWidth(62)
         self.seconds.setSizePolicy(self.title.sizePolicy())
-        self.seconds.setToolTip("How long each round trains before it scores the open tiles")
+        self.seconds.setToolTip("How long each round trains. 0 is auto: longer with more boxes")
         self.header.addWidget(text("Train for", "hint"))
         self.header.addWidget(self.seconds)
 
@@ -35,7 +37,7 @@ class TrainingPanel(Panel):
         self.bar, self.plot = QProgressBar(maximum=1000, textVisible=False), LossPlot()
         self.plot.setFixedHeight(112)
         self.losses: list[tuple[float, float]] = []
-        self._budget = SECONDS.get()
+        self._budget = SECONDS.get() or USUAL_SECONDS[0]
 
         for widget in (self.plot, self.bar, self.status):
             self.body.addWidget(widget)
@@ -45,6 +47,7 @@ class TrainingPanel(Panel):
         self.jobs.loss.connect(self._add_loss)
         self.jobs.ended.connect(self._show_latest)
         space.round_changed.connect(self._show_latest)
+        space.queue_changed.connect(self._show_status)
         self._show_latest()
 
     def _start(self, seconds: float) -> None:
@@ -54,19 +57,27 @@ class TrainingPanel(Panel):
 
     def _advance(self, stage: str, fraction: float) -> None:
         if self.jobs.runs(JobKind.ROUND):
-            refining = "The queue has its new order, and is being refined."
+            refining = "The new proposals and order are in, and are being refined."
             note = refining if self.model.refining else "You can go on labeling."
             self.status.setText(f"{stage}… {note}")
             self.bar.setValue(round(fraction * self.bar.maximum()))
 
     def _add_loss(self, seconds: float, value: float) -> None:
         self.losses = [*self.losses, (seconds, value)]
-        self.plot.show_losses(self.losses, self._budget)
+        self.plot.show_losses(self.losses, max(self._budget, seconds))
 
     def _show_latest(self) -> None:
         if not self.jobs.runs(JobKind.ROUND):
             latest = self.space.latest
             self.losses = latest.losses if latest else []
-            self.plot.show_losses(self.losses, self.losses[-1][0] if latest else self._budget)
+            self.plot.show_losses(self.losses, self.losses[-1][0] if self.losses else self._budget)
             self.bar.reset()
-            self.status.setText(str(latest or NO_MODEL))
+            self._show_status()
+
+    def _show_status(self) -> None:
+        if not self.jobs.runs(JobKind.ROUND):
+            latest, tiles = self.space.latest, self.space.tiles.values()
+            finished = sum(
+                tile.is_check and tile.is_finished and not tile.outside for tile in tiles
+            )
+            self.status.setText(latest.describe(finished) if latest else NO_MODEL)

@@ -35,6 +35,7 @@ class JobKind(Enum):
     CLOUD_IMPORT = "import of clouds"
     LABEL_IMPORT = "import of labels"
     EXPORT = "export"
+    MERGE = "merge"
 
 
 @dataclass

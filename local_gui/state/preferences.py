@@ -6,7 +6,7 @@ from PySide6.QtCore import QByteArray, QSettings
 
 from engine.detector.device_choice import AUTO
 from engine.selection.proposals import USUAL_CONFIDENCE
-from engine.settings import Detecting, Training
+from engine.settings import Detecting
 
 Value = TypeVar("Value")
 
@@ -25,8 +25,10 @@ class Preference(Generic[Value]):
 
 RECENT: Preference[list[str]] = Preference("recent", [])
 LIGHT_THEME = Preference("light", False)
+LOCATOR = Preference("locator", True)
+TILE_STATES = Preference("tile_states", True)
 GEOMETRY = Preference("geometry", QByteArray())
-SECONDS = Preference("seconds", Training.seconds)
+SECONDS = Preference("seconds", 0.0)  # or 0, for as long as pays
 RETRAIN_EVERY = Preference("retrain_every", 0)
 CONFIDENCE = Preference("confidence", USUAL_CONFIDENCE)
 MERGING = Preference("merging", Detecting.merging)

@@ -15,15 +15,20 @@ from engine.project.history import Gesture, Step
 from engine.project.records import (
     CheckTile,
     Label,
+    MergeConflict,
     ObjectClass,
+    Plain,
     Proposal,
+    Region,
     Tile,
     TileMark,
     TileState,
 )
 from engine.project.round_records import Round
+from engine.selection.proposals import unanswered
 from engine.selection.queue import queue
 from engine.selection.tile_contents import TileContents
+from local_gui.state.backdrop import Backdrop
 from local_gui.state.preferences import CONFIDENCE
 
 Item = Label | Proposal
@@ -38,6 +43,9 @@ class Workspace(QObject):
     queue_changed = Signal()
     round_changed = Signal()
     tile_finished = Signal()
+    layers_changed = Signal()
+    conflicts_found = Signal()
+    checks_done = Signal()  # the last tile of `check_route` is behind
     message = Signal(str)
     failed = Signal(str)
     displaced = Signal(str)  # the project was moved or replaced, and must be opened again
@@ -57,9 +65,13 @@ class Workspace(QObject):
         self.candidates: list[Box] = []  # what the last click could have meant
         self.hidden: set[int] = set()  # classes
         self.locked: set[int] = set()  # classes that are shown, but can't be picked or changed
+        self.backdrop = Backdrop()
+        self.check_route: list[int] = []  # tiles that Enter leads through, ahead of the queue
+        self.conflicts = 0  # that merges have left
         self.confidence = CONFIDENCE.get()
         self.ceiling = math.inf  # points higher above the ground are hidden
         self._version, self._revision = 0, object()
+        self._answering = False  # the analyst has begun on the open tile's proposals
         try:
             self.reload()
         except BaseException:
@@ -108,6 +120,14 @@ class Workspace(QObject):
             return self.candidates.index(item.box)
         return None
 
+    def counterpart(self, item: Item) -> Item | None:
+        """The open tile's own box of an object that another page has shown."""
+        if isinstance(item, Proposal) and item.score < self.confidence:
+            self.confidence = 0.95 * item.score  # for now only, so the preference stays
+        if isinstance(item, Label):
+            return item
+        return next((k for k in self.items if not unanswered([item], [k])), None)
+
     def fitter(self, changing: Item | None = None) -> BoxFitter:
         """For a new box of the current class, or for the one that is `changing`."""
         contents, class_id = self.contents, changing.class_id if changing else self.current_class
@@ -123,10 +143,12 @@ class Workspace(QObject):
             self._version, self.latest = project.db.outside_changes(), project.current_round()
             self._read_tiles()
             self._read_classes()
+            self._read_others()
             imported = self._revision != project.clouds.revision()
             self._revision = project.clouds.revision()
             if self.contents and self.tile and not imported:
-                self.contents.read_passes(self.tile)
+                if not self._holds_proposals():
+                    self.contents.read_passes(self.tile)
                 self._read_boxes()
             elif self.tiles:
                 self.open_tile((self.tile or next(iter(self.queue or self.tiles.values()))).id)
@@ -149,7 +171,7 @@ class Workspace(QObject):
             ):
                 self.reload()
             self.contents = TileContents(project, self.tiles[tile_id])
-        self.selection, self.preview = [], None
+        self.selection, self.preview, self._answering = [], None, False
         self.points_changed.emit()
         self.boxes_changed.emit()
 
@@ -193,9 +215,10 @@ class Workspace(QObject):
         work: Callable[[Labeler], object],
         next_tile: int | None = None,
         gesture: Gesture | None = None,
+        on_tile: bool = True,
     ) -> bool:
         """Stores what `work` does as one undo step, then shows it. False if it was refused."""
-        here, steps = self.contents.tile_id if self.contents else None, list[Step]()
+        here, steps = self.contents.tile_id if self.contents and on_tile else None, list[Step]()
 
         def store() -> None:
             with self.labeler.step(title, gesture) as step:
@@ -204,6 +227,7 @@ class Workspace(QObject):
             steps.append(step)
 
         if stored := self._attempt(store):
+            self._answering = on_tile and bool(self.proposals)
             self._show(steps[0], next_tile)
         return stored
 
@@ -226,6 +250,12 @@ class Workspace(QObject):
             self.reload() if step.import_id else self._show(step, tile)
             rest = "" if step.is_whole else ", except for what was changed elsewhere meanwhile"
             self.message.emit(f"{verb}: {step.title}{rest}.")
+
+    def _holds_proposals(self) -> bool:
+        """A new model's proposals wait until those that are being answered are done with."""
+        picked = any(isinstance(item, Proposal) for item in self.selection)
+        shown = self.tile and not self.tile.is_check and self.proposals
+        return bool(shown and (picked or self._answering))
 
     def _is_open(self, item: Item) -> bool:
         return item.class_id not in self.hidden and item.class_id not in self.locked
@@ -265,7 +295,10 @@ class Workspace(QObject):
         before, records = self.classes, [edit.record for edit in step.change]
         self._read_classes()
         marked = {record.id for record in records if isinstance(record, TileMark | CheckTile)}
-        if self.classes.keys() != before.keys():
+        if any(isinstance(record, Plain) for record in records):
+            self._read_others()
+        moved = any(isinstance(record, Region) for record in records)
+        if self.classes.keys() != before.keys() or moved:
             self._read_tiles()  # a tile that is done for every class opens again for a new one
         elif marked:
             self._read_marked(marked)
@@ -274,9 +307,27 @@ class Workspace(QObject):
         elif marked and self.contents and self.tile:
             self.contents.read_passes(self.tile)
         touched = [record.id for record in records if isinstance(record, Label)]
-        self._read_boxes(set(touched) if len(touched) in (1, len(self.selection)) else None)
-        if marked or self.classes != before:
+        # A change to some of several selected boxes leaves them all selected.
+        chosen = {item.id for item in self.selection if isinstance(item, Label)}
+        alone = len(touched) in (1, len(self.selection))
+        self._read_boxes(
+            chosen if touched and chosen >= {*touched} else {*touched} if alone else None
+        )
+        if (
+            self.contents
+            and self.tile
+            and self.contents.round != self.latest
+            and not self.proposals
+        ):
+            self.contents.read_passes(self.tile)
+            self._read_boxes()
+        if marked or moved or self.classes != before:
             self.queue_changed.emit()
+
+    def _read_others(self) -> None:
+        self.conflicts = self.project.work.count(MergeConflict)
+        if self.backdrop.use(self.labeler.layers()):
+            self.layers_changed.emit()
 
     def _read_tiles(self) -> None:
         self.tiles = {tile.id: tile for tile in self.project.tiles()}
@@ -285,7 +336,8 @@ class Workspace(QObject):
     def _read_marked(self, ids: set[int]) -> None:
         fresh = self.project.tiles_with_ids(ids)
         self.tiles.update((tile.id, tile) for tile in fresh)
-        if any(tile.state is TileState.OPEN for tile in fresh):
+        # With no model, each finished tile changes what is worth seeing next.
+        if not self.latest or any(tile.state is TileState.OPEN for tile in fresh):
             self._order()
         else:
             self.queue = [tile for tile in self.queue if tile.id not in ids]

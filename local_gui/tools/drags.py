@@ -160,3 +160,26 @@ class ReshapeOrDraw(Reshape):
 
     def click(self) -> None:
         Draw(self.space, self.camera, self.start, fits=True).click()
+
+
+class Measure(Drag):
+    """From one point that is seen to another. `ends` is the view's, which goes on showing it."""
+
+    def __init__(
+        self, space: Workspace, camera: Camera, start: np.ndarray, ends: list[np.ndarray]
+    ) -> None:
+        super().__init__(space, camera, start)
+        self._ends = ends
+        ends[:] = [self._place(start)]
+
+    def move(self, pixel: np.ndarray) -> None:
+        self._ends[1:] = [self._place(pixel)]
+
+    def click(self) -> None:
+        self._ends.clear()
+
+    def _place(self, pixel: np.ndarray) -> np.ndarray:
+        contents = self.space.contents
+        assert contents
+        seen = seen_at(pixel, self.camera, contents, self.space.ceiling)
+        return self.camera.on_ground(pixel, contents.scene) if seen is None else seen

@@ -41,7 +41,11 @@ class CloseUp(NamedTuple):
         local = np.column_stack([box.to_local(xyz[:, :2]), xyz[:, 2] - box.z])
         inside = (np.abs(local) <= np.array(box[3:6]) / 2 + 0.01).all(axis=1)
         brightness = np.where(inside, 1.15, OUTSIDE_BRIGHTNESS)[:, None]
-        colours = (height_colours(patch.heights) * brightness + 20).clip(max=255).astype(np.uint8)
+        colours = (
+            (height_colours(patch, scene.surface(area)) * brightness + 20)
+            .clip(max=255)
+            .astype(np.uint8)
+        )
         return CloseUp(box, xyz, local, colours)
 
     def camera(self, side: Side, size: tuple[int, int], border: float) -> Camera:

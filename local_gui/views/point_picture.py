@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QImage
 
+from engine.project.layers import PlacedLayers
 from engine.selection.tile_contents import TileContents
 from local_gui.drawing.camera import Camera
 from local_gui.drawing.colours import Colouring, Painter
@@ -38,10 +39,15 @@ class PointPicture(QObject):
         return self._image is not None and not self._timer.isActive()
 
     def load(
-        self, contents: TileContents, colouring: Colouring, ceiling: float, level: float
+        self,
+        contents: TileContents,
+        colouring: Colouring,
+        ceiling: float,
+        level: float,
+        layers: PlacedLayers | None,
     ) -> None:
         self._contents, self._ceiling, self._level = contents, ceiling, level
-        self._painter = Painter(colouring, contents.patch, contents.core)
+        self._painter = Painter(colouring, contents.patch, contents.core, contents.scene, layers)
         self._renderer.clear(np.array([*contents.area[:2], level]))
         xyz, colours = self._slice(0)
         thinned = np.zeros(len(xyz), bool)

@@ -35,7 +35,7 @@ class SideView(BoxView):
         item, text_area = self.space.selected, self.rect().adjusted(8, 6, -8, -6)
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(*BACKGROUND))
-            note = "Select a box" if self.side is Side.TOP else ""
+            note = ""
             if item and self._close_up:
                 if self._image is None:
                     self._image = self._close_up.image(
@@ -66,8 +66,10 @@ class SideViews(QWidget):
         super().__init__()
         self.space, self.views = space, {side: SideView(space, side) for side in Side}
         self._shown: object = None
+        self.hide()
+        self.setAutoFillBackground(True)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setContentsMargins(1, 0, 0, 1)
         layout.setSpacing(1)
         for view in self.views.values():
             layout.addWidget(view)
@@ -79,5 +81,6 @@ class SideViews(QWidget):
         if (wanted := item and (item.box, contents)) != self._shown:
             self._shown = wanted
             close_up = CloseUp.of(contents.scene, item.box) if item and contents else None
+            self.setVisible(close_up is not None)
             for view in self.views.values():
                 view.show_box(close_up)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -11,6 +12,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEve
 
 from engine.geometry.box import Box, as_array
 from engine.geometry.fitting import CANOPY_HEIGHT
+from engine.project.layers import PlacedLayers
 from engine.project.records import Label, Proposal
 from engine.survey.scene import Area
 from engine.uncertainty.detections import Detections
@@ -19,17 +21,28 @@ from local_gui.drawing.camera import TOP
 from local_gui.drawing.colours import Colouring, is_available
 from local_gui.drawing.handles import Grip
 from local_gui.drawing.legend import paint_legend
+from local_gui.drawing.lines import paint_lines, paint_mark, paint_ruler
 from local_gui.drawing.overlay import Drawn
 from local_gui.drawing.terrain import TerrainLines
 from local_gui.editing import clicks
+from local_gui.state.background import Background
 from local_gui.state.workspace import Item, Workspace
-from local_gui.tools.drags import Drag, Draw, Orbit, Pan, Reshape, ReshapeOrDraw, SelectMore
+from local_gui.tools.drags import (
+    Drag,
+    Draw,
+    Measure,
+    Orbit,
+    Pan,
+    Reshape,
+    ReshapeOrDraw,
+    SelectMore,
+)
 from local_gui.views.box_view import BoxView, pixel_of
 from local_gui.views.point_picture import PointPicture
 
 SELECTED_IN_CROWD = "#00ffff"
 TILT = math.radians(40)
-FRAMED_MARGIN = 5.0
+FRAMED_MARGIN, SIDE_PIXELS = 5.0, 156
 POINT_SCALES = (0.3, 4.0)
 CEILINGS = (0.5, 100.0)
 
@@ -41,7 +54,12 @@ class TileView(BoxView):
     def __init__(self, space: Workspace) -> None:
         super().__init__(space)
         self.drawing, self.fitting, self.shows_spread = False, True, False
-        self.shows_terrain, self._turned = False, 0
+        self.shows_terrain, self.measuring, self._turned = False, False, 0
+        self.ruler: list[np.ndarray] = []  # its two ends, or one place that is marked
+        self._lines: list[tuple[np.ndarray, np.ndarray, int]] = []  # of the reference layers
+        self.layer_reader = Background(self)
+        self.layer_reader.done.connect(self._layers_read)
+        space.layers_changed.connect(self._show_layers)
         self._terrain: TerrainLines | None = None  # of this tile, once it has been shown
         self.hidden_passes: set[int] = set()
         self.spotlit: Detections | None = None  # the passes' boxes of the object being inspected
@@ -61,7 +79,15 @@ class TileView(BoxView):
 
     def toggle(self, mode: str) -> None:
         setattr(self, mode, not getattr(self, mode))
-        shape = Qt.CursorShape.CrossCursor if self.drawing else Qt.CursorShape.ArrowCursor
+        if mode == "drawing":
+            self.measuring = False
+        if not self.measuring:
+            self.ruler.clear()
+        shape = (
+            Qt.CursorShape.CrossCursor
+            if self.drawing or self.measuring
+            else Qt.CursorShape.ArrowCursor
+        )
         self.resting_cursor = shape
         self.setCursor(shape)
         self._announce()
@@ -107,8 +133,18 @@ class TileView(BoxView):
     def frame_tile(self) -> None:
         assert self.space.contents
         self.camera.frame(self.space.contents.core.grown(FRAMED_MARGIN), self._level)
+        # The locator and the close-ups lie over the margins, and should leave the core free.
+        core, scale = self.space.contents.scene.tile_size, self.camera.scale
+        self.camera.scale = float(
+            np.clip((self.width() - 2 * SIDE_PIXELS) / core, 0.75 * scale, scale)
+        )
         self._framed, self.spotlit = True, None
         self._redraw()
+
+    def mark(self, place: np.ndarray) -> None:
+        """Until another tile is opened."""
+        self.ruler[:] = [place]
+        self.update()
 
     def fly_to(self, box: Box, spotlit: Detections | None = None) -> None:
         self.camera.frame(Area.around(box.x, box.y, 1.5 * max(box.dx, box.dy)), box.z)
@@ -126,6 +162,8 @@ class TileView(BoxView):
                 contents = self.space.contents
                 self._terrain = self._terrain or TerrainLines.of(contents.scene, contents.area)
                 self._terrain.paint(painter, self.camera)
+            for xyz, lines, number in self._lines:
+                paint_lines(painter, self.camera.project(xyz), lines, number)
             if not self.spotlit:
                 overlay.paint_passes(painter, self.camera, passes, self.hidden_passes)
             self._paint_boxes(painter)
@@ -133,6 +171,10 @@ class TileView(BoxView):
                 overlay.paint_passes(painter, self.camera, self.spotlit, self.hidden_passes)
             if self.drag:
                 self.drag.paint(painter)
+            if len(self.ruler) == 2:
+                paint_ruler(painter, self.camera.project(self.ruler), np.array(self.ruler))
+            elif self.ruler:
+                paint_mark(painter, self.camera.project(self.ruler[0]))
             paint_legend(painter, self.camera, self.colouring, self.space.ceiling)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -165,6 +207,8 @@ class TileView(BoxView):
         keys, start = event.modifiers(), (self.space, self.camera, pixel)
         if event.button() != Qt.MouseButton.LeftButton:
             return Pan(*start)
+        if self.measuring:
+            return Measure(*start, self.ruler)
         if keys & Qt.KeyboardModifier.ControlModifier:
             return Draw(*start, self.fitting != bool(keys & Qt.KeyboardModifier.ShiftModifier))
         if keys & Qt.KeyboardModifier.ShiftModifier:
@@ -198,9 +242,9 @@ class TileView(BoxView):
         contents, left_out = self.space.contents, self.space.hidden | self.space.locked
         assert contents
         if not (left_out and contents.round):
-            return contents.passes
-        class_ids = np.array(contents.round.class_ids)[contents.passes.classes]
-        return contents.passes[~np.isin(class_ids, list(left_out))]
+            return contents.open_passes
+        class_ids = np.array(contents.round.class_ids)[contents.open_passes.classes]
+        return contents.open_passes[~np.isin(class_ids, list(left_out))]
 
     def _paint_boxes(self, painter: QPainter) -> None:
         space, items, drawn = self.space, self.space.items, []
@@ -240,8 +284,29 @@ class TileView(BoxView):
     def _show_tile(self) -> None:
         assert self.space.contents
         self._outline, self._terrain = overlay.core_outline(self.space.contents), None
-        self._load_points()
+        self.ruler.clear()
+        self._show_layers()
         self.frame_tile()
+
+    @property
+    def layers(self) -> PlacedLayers | None:
+        """None until their files have been read."""
+        return self.space.backdrop.ready(self.space.contents.scene) if self.space.contents else None
+
+    def _show_layers(self) -> None:
+        assert self.space.contents
+        scene, area, self._lines = self.space.contents.scene, self.space.contents.area, []
+        if self.space.backdrop.layers and not self.layers:
+            self.layer_reader.run(partial(self.space.backdrop.placed, scene))
+        for layer in self.layers.references if self.layers else ():
+            xy, lines = layer.lines_in(area, 2.0, drape=True)
+            self._lines.append((np.column_stack([xy, scene.ground(xy)]), lines, layer.number))
+        self._load_points()
+
+    def _layers_read(self, layers: PlacedLayers) -> None:
+        if layers.problems:
+            self.space.message.emit(f"A layer is left out. {layers.problems[0]}")
+        self._show_layers()
 
     def _follow_selection(self) -> None:
         if (item := self.space.selected) and not (self.drag or self._framed):
@@ -252,9 +317,11 @@ class TileView(BoxView):
 
     def _load_points(self) -> None:
         assert self.space.contents
-        available = is_available(self.wanted_colouring, self.space.contents.patch)
+        available = is_available(self.wanted_colouring, self.space.contents.patch, self.layers)
         self.colouring = self.wanted_colouring if available else Colouring.HEIGHT
-        self.picture.load(self.space.contents, self.colouring, self.space.ceiling, self._level)
+        self.picture.load(
+            self.space.contents, self.colouring, self.space.ceiling, self._level, self.layers
+        )
         self._announce()
 
     def _redraw(self) -> None:

@@ -114,7 +114,7 @@ class MainWindow(QMainWindow):
 
     def _stopped(self, job: Job) -> None:
         if self._idle():
-            kept = "The new model is in use, but some tiles have no score."
+            kept = "The new model is in use as far as it got, and some tiles may have no score."
             self.say(f"Stopped. {kept if job.has_published else 'Nothing was changed.'}")
             self.reload()
 
@@ -153,14 +153,14 @@ class MainWindow(QMainWindow):
         page: QWidget
         name = [self.space.project.folder.resolve().name] if self.space else []
         if not (self.space and self.model):
-            steps = [self.commands[name] for name in ("new", "open", "demo")]
+            steps = [self.commands[name] for name in ("new", "new_from_model", "open", "demo")]
             page = StartPage(APP_NAME, WELCOME, steps, list(map(self._recent, recent_projects())))
         elif not self.space.tiles:
             steps = [self.commands[name] for name in ("import_clouds", "import_folder")]
             page = StartPage(name[0], NO_POINTS, steps)
         else:
             page = self.bench = Workbench(self.space, self.model)
-            self.bench.view.pointed.connect(self.coordinates.setText)
+            self.bench.pointed.connect(self.coordinates.setText)
         self.setCentralWidget(page)
         page.setFocus()
         self.setWindowTitle(" – ".join([*name, APP_NAME]))
@@ -179,11 +179,14 @@ class MainWindow(QMainWindow):
     def _fill_menus(self) -> None:
         for name, menu in self.menus.items():
             menu.clear()
-            for actions in self._groups():
+            for actions in self._groups()[:: -1 if name == "File" else 1]:
                 for record in (record for record in actions.records if record.menu == name):
                     if record.starts_group:
                         menu.addSeparator()
                     menu.addAction(actions[record.id])
+            if name == "File":
+                menu.addSeparator()
+                menu.addAction(self.commands["quit"])
             menu.menuAction().setVisible(not menu.isEmpty())
         self.commands.refresh()
 
@@ -196,6 +199,8 @@ class MainWindow(QMainWindow):
 
         return [
             Action("new", "File", "New Project…", files.new_project, ("Ctrl+N",), idle),
+            Action("new_from_model", "File", "New Project from a Model…", files.new_from_model,
+                   enabled=idle),
             Action("open", "File", "Open Project…", files.open_project, ("Ctrl+O",), idle),
             Action("demo", "File", "Open the Demo", files.open_demo, enabled=idle),
             Action("import_clouds", "File", "Import Point Clouds…", files.import_clouds,
@@ -214,7 +219,7 @@ class MainWindow(QMainWindow):
                    ("Ctrl+Shift+E",), lambda: self.space and self.space.latest and idle()),
             Action("backups", "File", "Restore Labels from a Backup…", files.restore_backup,
                    enabled=lambda: self.bench and idle()),
-            Action("quit", "File", "Quit", self.close, ("Ctrl+Q",), starts_group=True),
+            Action("quit", "", "Quit", self.close, ("Ctrl+Q",)),
             Action("light", "View", "Light Theme", self._toggle_theme, checked=LIGHT_THEME.get,
                    starts_group=True),
             Action("keys", "Help", "Keys and Mouse", lambda: KeysDialog(self, self._groups()),

@@ -1,6 +1,7 @@
 """Everything that can be done in an open project, with its menu and its keys."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -8,16 +9,21 @@ from typing import Protocol
 import numpy as np
 
 from engine.geometry.box import rotate
-from engine.project.records import Label, Proposal, TileState
+from engine.project.records import Label, Proposal, Region, TileState
 from engine.settings import THOROUGH_SECONDS
 from local_gui.common.actions import Action
 from local_gui.drawing.colours import Colouring, is_available
 from local_gui.editing import boxes, clicks, tiles
 from local_gui.jobs.model_jobs import ModelJobs
+from local_gui.jobs.sharing_files import SharingFiles
+from local_gui.panels.field_panel import FieldPanel
 from local_gui.panels.queue_panel import QueuePanel
 from local_gui.state.job_runner import JobKind
+from local_gui.state.preferences import LOCATOR
 from local_gui.state.workspace import Workspace
+from local_gui.views.tile_page import TilePage
 from local_gui.views.tile_view import TileView
+from local_gui.window.walk import Walk
 
 NUDGE_METRES = 0.05
 ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, 1), "Down": (0, -1)}
@@ -29,22 +35,41 @@ class Bench(Protocol):
     space: Workspace
     model: ModelJobs
     view: TileView
+    tile_page: TilePage
     queue: QueuePanel
+    fields: FieldPanel
+    sharing: SharingFiles
+    walk: Walk
     page: str
+    page_keys: Mapping[str, Callable[[], object]]
 
     def show_page(self, name: str) -> None: ...
     def escape(self) -> None: ...
+    def draw_area(self) -> None: ...
+    def go_to(self) -> None: ...
     def finish_for_some(self) -> None: ...
     def retrain(self, seconds: float | None = None, fresh: bool = False) -> None: ...
 
 
 def workbench_actions(bench: Bench) -> list[Action]:
     def on_tile_page(record: Action) -> Action:
-        """No key may change a tile that is out of sight."""
-        return replace(record, enabled=lambda: bench.page == "tile" and record.enabled())
+        """No key may change a tile that is out of sight. Another page may have a use for it."""
+
+        def run() -> object:
+            return bench.page_keys.get(record.id, record.run)()
+
+        def enabled() -> object:
+            return record.enabled() if bench.page == "tile" else record.id in bench.page_keys
+
+        return replace(record, run=run, enabled=enabled)
 
     on_tile = [*_box_actions(bench), *_view_actions(bench), *_tile_actions(bench)]
-    return [*_general_actions(bench), *map(on_tile_page, on_tile), *_model_actions(bench)]
+    return [
+        *_general_actions(bench),
+        *map(on_tile_page, on_tile),
+        *_model_actions(bench),
+        *_sharing_actions(bench),
+    ]
 
 
 # fmt: off
@@ -62,10 +87,15 @@ def _general_actions(bench: Bench) -> list[Action]:
         Action("redo", "Edit", "Redo", space.redo, ("Ctrl+Shift+Z", "Ctrl+Y"),
                lambda: space.labeler.history.future, has_icon=True, repeats=True),
         Action("escape", "Edit", "Cancel or Deselect", bench.escape, ("Esc",)),
-        page("tile", "The Tile", "Ctrl+1"),
+        page("tile", "The Tile", "Ctrl+0"),
         page("map", "Survey Map", "M"),
+        page("review", "Review Proposals", "I"),
+        page("conflicts", "Conflicts", "Shift+C"),
+        page("deliver", "Deliver", "F8"),
+        page("table", "Table of Labels", "Ctrl+T"),
         page("gallery", "Gallery of Boxes", "L"),
         page("charts", "Charts", "K"),
+        Action("go_to", "View", "Go to a Position…", bench.go_to, ("Ctrl+G",)),
     ]
 
 
@@ -93,11 +123,19 @@ def _box_actions(bench: Bench) -> list[Action]:
                       lambda: boxes.nudge(space, rotate(shift, view.camera.azimuth)), (key,), one,
                       repeats=True)
 
+    def choice_key(index: int) -> Action:
+        return Action(f"choice_{index + 1}", "", f"Choice {index + 1} of a Field",
+                      partial(bench.fields.choose, index), (f"Ctrl+{index + 1}",), on_label)
+
+    def on_label() -> bool:
+        return any(isinstance(item, Label) for item in space.selection)
+
+    def step(by: int) -> None:
+        bench.walk.step(by) if bench.walk.label_ids else boxes.select_next(space, by)
+
     return [
-        Action("next_box", "Edit", "Next Box", partial(boxes.select_next, space, 1), ("Tab",),
-               starts_group=True),
-        Action("previous_box", "Edit", "Previous Box", partial(boxes.select_next, space, -1),
-               ("Shift+Tab",)),
+        Action("next_box", "Edit", "Next Box", partial(step, 1), ("Tab",), starts_group=True),
+        Action("previous_box", "Edit", "Previous Box", partial(step, -1), ("Shift+Tab",)),
         Action("select_all", "Edit", "Select All Boxes", lambda: space.select(space.items),
                ("Ctrl+A",)),
         Action("delete", "Edit", "Delete", partial(boxes.delete, space), ("Delete", "Backspace"),
@@ -131,7 +169,12 @@ def _box_actions(bench: Bench) -> list[Action]:
                ("Shift+A",), lambda: space.proposals, button="Accept all"),
         Action("reject_all", "Box", "Reject All Shown", partial(boxes.answer, space, False, True),
                ("Shift+X",), lambda: space.proposals, button="Reject all"),
+        Action("approve", "Box", "Approve", partial(bench.walk.judge, True), ("Y",), on_label,
+               starts_group=True),
+        Action("send_back", "Box", "Send Back with a Note…", partial(bench.walk.judge, False),
+               ("Shift+Y",), on_label),
         *map(nudge, ARROWS),
+        *map(choice_key, range(9)),
         *map(class_key, range(9)),
     ]
 
@@ -142,7 +185,8 @@ def _view_actions(bench: Bench) -> list[Action]:
     def colouring(mode: Colouring) -> Action:
         return Action(mode.name.lower(), "View", f"Colour by {mode.value}",
                       partial(view.set_colouring, mode), (f"Alt+{[*Colouring].index(mode) + 1}",),
-                      lambda: space.contents and is_available(mode, space.contents.patch),
+                      lambda: space.contents
+                      and is_available(mode, space.contents.patch, view.layers),
                       lambda: view.colouring is mode, starts_group=mode is Colouring.HEIGHT)
 
     return [
@@ -167,6 +211,10 @@ def _view_actions(bench: Bench) -> list[Action]:
                checked=lambda: view.picture.shading),
         Action("terrain", "View", "Show the Terrain", partial(view.toggle, "shows_terrain"),
                ("N",), checked=lambda: view.shows_terrain),
+        Action("ruler", "View", "Ruler", partial(view.toggle, "measuring"), ("Shift+R",),
+               checked=lambda: view.measuring),
+        Action("locator", "View", "Show the Locator", bench.tile_page.toggle_locator,
+               checked=LOCATOR.get),
         Action("passes", "View", "Show Passes", view.toggle_passes, ("P",), lambda: space.latest,
                lambda: view.shows_passes),
         Action("spread", "View", "Show Standard Deviations", partial(view.toggle, "shows_spread"),
@@ -197,6 +245,9 @@ def _tile_actions(bench: Bench) -> list[Action]:
                starts_group=True, repeats=True),
         Action("previous_tile", "Tile", "Previous in the List", lambda: bench.queue.step(-1),
                ("PgUp",), repeats=True),
+        *(Action(name.lower(), "Tile", f"The Tile to the {name}",
+                 partial(tiles.open_neighbour, space, *ARROWS[key]), (f"Ctrl+{key}",), repeats=True)
+          for key, name in zip(ARROWS, ("West", "East", "North", "South"), strict=True)),
     ]
 
 
@@ -220,6 +271,31 @@ def _model_actions(bench: Bench) -> list[Action]:
         Action("rounds", "Model", "Rounds…", model.go_back, enabled=has_idle_model,
                starts_group=True),
         Action("evaluate", "Model", "Evaluate…", model.evaluate, enabled=has_idle_model),
+        Action("import_model", "Model", "Import a Model…", bench.sharing.import_model,
+               enabled=lambda: not jobs.job),
+        Action("export_model", "Model", "Export the Model…", bench.sharing.export_model,
+               enabled=has_idle_model),
         Action("settings", "Model", "Settings…", model.edit_settings, ("Ctrl+,",)),
+    ]
+
+
+def _sharing_actions(bench: Bench) -> list[Action]:
+    space, files = bench.space, bench.sharing
+
+    def has_area() -> bool:
+        return space.project.work.count(Region) > 0
+
+    return [
+        Action("add_layer", "File", "Add Orthophotos or Reference Layers…", files.add_layers,
+               starts_group=True),
+        Action("layers", "File", "Hide or Remove Layers…", files.show_layers,
+               enabled=lambda: space.backdrop.layers),
+        Action("draw_area", "Tile", "Draw an Area of Interest", bench.draw_area, starts_group=True),
+        Action("area_file", "Tile", "Take the Area from a File…", files.read_area),
+        Action("clear_area", "Tile", "Clear the Area", partial(files.set_area, None),
+               enabled=has_area),
+        Action("hand_out", "File", "Hand the Area to a Colleague…", files.hand_out,
+               enabled=lambda: has_area() and not bench.model.jobs.job, starts_group=True),
+        Action("merge", "File", "Merge a Colleague's Project…", files.merge),
     ]
 # fmt: on

@@ -55,7 +55,7 @@ def test_draw_finish_retrain_and_reopen(launch, town, tmp_path):
 def test_each_pass_has_its_colour_and_its_switch(launch, trained):
     analyst = launch(trained)
     switches = analyst.bench.inspector.switches
-    analyst.press("Shift+X", "P")
+    analyst.press("Shift+A", "Ctrl+A", "Delete", "P")
     bare = analyst.screen()
     for number, switch in enumerate(switches):
         QTest.mouseClick(switch, LEFT, pos=switch.rect().center())
@@ -66,6 +66,15 @@ def test_each_pass_has_its_colour_and_its_switch(launch, trained):
         assert counts[number] > 50
         QTest.mouseClick(switch, LEFT, pos=switch.rect().center())
     assert (analyst.screen() == bare).all()
+
+
+def test_the_passes_of_a_rejected_proposal_go_with_it(launch, trained_street):
+    analyst = launch(trained_street)
+    box = analyst.space.proposals[0].box
+    analyst.press("Shift+X")
+    rejected = analyst.around(box[:2], 50)
+    analyst.press("P")
+    assert (analyst.around(box[:2], 50) == rejected).all()
 
 
 def test_only_an_accepted_proposal_becomes_a_label_and_a_rejected_one_stays_away(launch, trained):

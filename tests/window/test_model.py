@@ -143,7 +143,7 @@ def test_f5_scores_on_the_scheduler_that_the_settings_name(analyst, cluster):
     analyst.wait_for_job()
     assert analyst.space.latest.id == 2
     assert all(tile.score is not None for tile in analyst.space.queue)
-    assert list(cluster.scheduler.task_prefixes) == ["passes_by_tile"]
+    assert set(cluster.scheduler.task_prefixes) == {"passes_by_tile", "merged_boxes"}
 
 
 def test_a_backup_is_restored_from_the_window(analyst):

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QEvent, QObject, QPoint, QPointF
+from PySide6.QtCore import QEvent, QObject, QPoint
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication
 
@@ -83,7 +83,7 @@ def test_the_terrain_is_shown_by_contours_and_under_the_selected_box(opened):
     on, between = ((CAR.x + east, CAR.y - 10) for east in (15, 12.5))
     assert count_of(INK, analyst.around(on), 70) == 0
     analyst.press("N")
-    assert count_of(INK, analyst.around(on), 70) > 5 > count_of(INK, analyst.around(between), 70)
+    assert count_of(INK, analyst.around(on, 8), 70) > 5 > count_of(INK, analyst.around(between), 70)
     analyst.draw(CAR)
     assert count_of(INK, analyst.screen(analyst.bench.side_views.views[Side.SIDE])[:, :15], 90) > 1
 
@@ -138,22 +138,6 @@ def test_the_map_coordinates_under_the_cursor_are_shown(analyst):
     analyst.qtbot.waitUntil(lambda: bool(analyst.window.coordinates.text()))
     numbers = [float(word) for word in analyst.window.coordinates.text().split()[1::2]]
     assert numbers == pytest.approx([*BARE, 100], abs=0.1, rel=0)
-
-
-def test_the_map_shows_states_and_a_click_opens_a_tile(analyst):
-    first = analyst.space.tile.id
-    analyst.press("Return", "M", "Return")
-    assert len(analyst.space.queue) == 1
-    canvas = analyst.bench.pages["map"].canvas
-    analyst.qtbot.wait(50)
-    done, waiting = (
-        canvas.mapFromScene(canvas.getViewBox().mapViewToScene(QPointF(x, 0.5))) for x in (0.5, 1.5)
-    )
-    pixels = analyst.screen(canvas)
-    blueness = pixels[..., 2] - pixels[..., 0]
-    assert blueness[done.y(), done.x()] > 80 > 10 > blueness[waiting.y(), waiting.x()]
-    QTest.mouseClick(canvas.viewport(), LEFT, pos=done)
-    assert (analyst.space.tile.id, analyst.view.isVisible()) == (first, True)
 
 
 def test_the_gallery_puts_the_odd_box_first_and_a_click_goes_to_it(cli, launch, project, tmp_path):

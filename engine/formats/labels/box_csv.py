@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.errors import LabelerError
 from engine.formats.delimited import NUMBER
+from engine.formats.labels.attributes import FLAGS
 from engine.formats.labels.driver import Coordinates, FileDriver, LabelFile, Layer, ReadOptions
 from engine.formats.labels.fields import (
     box_columns,
@@ -15,7 +16,6 @@ from engine.formats.labels.fields import (
     usual_class_field,
 )
 from engine.formats.labels.records import (
-    FLAGS,
     KNOWN_COLUMNS,
     Batches,
     BoxRecord,

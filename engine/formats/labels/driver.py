@@ -70,6 +70,7 @@ class Contents(NamedTuple):
     columns: Columns
     colours: Mapping[str, str]  # by class name
     systems: Mapping[str, Mapping[str, Any]]  # the fields of each scene's coordinate system
+    styled: bool = False  # for handing over: with colours and a point layer, if the format can
 
 
 @dataclass(frozen=True, kw_only=True)

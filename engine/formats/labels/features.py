@@ -10,8 +10,8 @@ import pyproj
 import shapely
 
 from engine.errors import LabelerError
+from engine.formats.labels.attributes import FLAGS, typed
 from engine.formats.labels.records import (
-    FLAGS,
     KNOWN_COLUMNS,
     BoxRecord,
     Columns,
@@ -48,7 +48,7 @@ def records_of(
     names = _texts(map(_whole, fields[class_field] if class_field else empty))
     flags = _texts(map(_whole, known.get("ignore", empty)))
     scenes, has_flag = _texts(map(_whole, known.get("scene", empty))), "ignore" in known
-    outlines, crs = _outlines(features.shapes), _credible_crs(features)
+    outlines, crs = _outlines(features.shapes), credible_crs(features)
     for k, box in enumerate(map(Box._make, boxes.tolist())):
         where = f"feature {features.start + k + 1}"
         if (doubtful := FLAGS.get(flags[k].lower())) is None:
@@ -72,7 +72,7 @@ def records_of(
 def fields_of(record: BoxRecord, columns: Columns) -> dict[str, Any]:
     fields: dict[str, Any] = {"class": record.class_name, **rounded(record.box)._asdict()}
     for (name, kind), text in zip(columns.items(), other_cells(record, columns), strict=True):
-        fields[name] = kind(text) if text else None
+        fields[name] = typed(text, kind)
     return fields
 
 
@@ -99,7 +99,7 @@ def crs_label(crs: pyproj.CRS | None) -> str:
     return ":".join(code) if (code := crs.to_authority()) else crs.name
 
 
-def _credible_crs(features: Features) -> str:
+def credible_crs(features: Features) -> str:
     """Many files hold map coordinates, and say degrees only by default."""
     in_degrees = features.crs and pyproj.CRS(features.crs).is_geographic
     if in_degrees and (np.abs(shapely.bounds(features.shapes)) > 360).any():

@@ -24,16 +24,20 @@ from engine.formats.labels.fields import choose_class_field, class_candidates, u
 from engine.formats.labels.records import Batches, BoxRecord, write_long_json
 
 
-def _read(file: LabelFile) -> Iterator[BoxRecord | None]:
+def all_features(file: LabelFile) -> Iterator[Features]:
     features, crs = _features(file), _crs(file)
-    names, candidates = _field_names(features)
-    class_field = choose_class_field(file.path, names, candidates, file.options)
+    names = _field_names(features)[0]
     for start in range(0, len(features), FEATURES_AT_ONCE):
         some = features[start : start + FEATURES_AT_ONCE]
         shapes = np.array([_shape(feature["geometry"]) for feature in some], object)
         properties = [feature.get("properties") or {} for feature in some]
         fields = {name: [values.get(name) for values in properties] for name in names}
-        stretch = Features(start, shapes, fields, crs.srs if crs else "")
+        yield Features(start, shapes, fields, crs.srs if crs else "")
+
+
+def _read(file: LabelFile) -> Iterator[BoxRecord | None]:
+    class_field = choose_class_field(file.path, *_field_names(_features(file)), file.options)
+    for stretch in all_features(file):
         yield from records_of(file.path, stretch, class_field, file.options.class_name)
 
 

@@ -1,4 +1,4 @@
-"""GeoPackage both ways; and in, what GDAL reads alike: shapefiles, SpatiaLite and zips of them."""
+"""Reads GeoPackages, and what GDAL reads alike: shapefiles, SpatiaLite and zips of them."""
 
 import warnings
 import zipfile
@@ -13,25 +13,25 @@ import numpy as np
 import shapely
 
 from engine.errors import LabelerError
-from engine.formats.labels.driver import Contents, Coordinates, FileDriver, LabelFile, Layer
+from engine.formats.labels.driver import Coordinates, FileDriver, LabelFile, Layer
 from engine.formats.labels.features import (
     FEATURES_AT_ONCE,
     Features,
     crs_label,
     declared_crs,
-    fields_of,
     geometry_of,
     records_of,
 )
 from engine.formats.labels.fields import choose_class_field, class_candidates, usual_class_field
-from engine.formats.labels.records import Batches, BoxRecord, Columns
+from engine.formats.labels.geopackage_writer import BOXES, CENTRES, write
+from engine.formats.labels.records import BoxRecord
 from engine.geometry.box import Box
 
 SQLITE, SHAPEFILE, ZIP = b"SQLite format 3\0", b"\0\0\x27\x0a", b"PK"
+FLATGEOBUF = b"fgb\x03fgb"
 DATASETS = (".gpkg", ".sqlite", ".shp")
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 MAX_UNZIPPED_BYTES = 4 * 2**30
-FIELD_TYPES = {str: object, int: np.int32, float: float}
 
 
 class _Source(NamedTuple):
@@ -51,6 +51,12 @@ def _read(file: LabelFile) -> Iterator[BoxRecord | None]:
             field = choose_class_field(path, source.fields, source.layer.class_fields, options)
             for features in _stretches(path, source):
                 yield from records_of(path, features, field, options.class_name)
+
+
+def all_features(file: LabelFile) -> Iterator[Features]:
+    with _sources(file.path) as sources:
+        for source in sources:
+            yield from _stretches(file.path, source)
 
 
 def _layers(file: LabelFile) -> list[Layer]:
@@ -83,6 +89,8 @@ def _sources(path: Path) -> Iterator[list[_Source]]:
         if not found:
             raise LabelerError(f"{path}: it holds no layer of polygons or points.")
         filled = [source for source in found if source.layer.features]
+        if any(source.table.startswith(BOXES) for source in filled):
+            filled = [source for source in filled if not source.table.startswith(CENTRES)]
         # Our own export has a layer for each CRS. Any other second layer may be a study area.
         clear = len(filled) == 1 or all(set(Box._fields) <= set(s.fields) for s in filled)
         yield [
@@ -123,7 +131,7 @@ def _begins_with(path: Path, *signatures: bytes) -> bool:
 
 def _sources_in(path: Path, dataset: Path) -> list[_Source]:
     # GDAL goes by content, and some of its other formats fetch from the network.
-    if not _begins_with(dataset, SQLITE, SHAPEFILE):
+    if not _begins_with(dataset, SQLITE, SHAPEFILE, FLATGEOBUF):
         raise LabelerError(f"{path}: not a GeoPackage, a shapefile or a SpatiaLite file.")
     sources = []
     with _gdal(path) as pyogrio:
@@ -188,44 +196,6 @@ def _gdal(path: Path) -> Iterator[Any]:
         raise LabelerError(f"{path}: truncated or damaged ({error}).") from error
 
 
-def _write(path: Path, batches: Batches, contents: Contents) -> None:
-    """A layer for each coordinate system. A batch has one or more boxes, all in one system."""
-    columns, layers = contents.columns, dict[str, str]()
-    for records in batches:
-        crs = records[0].crs
-        begun = crs in layers
-        layers.setdefault(crs, f"boxes_{len(layers) + 1}" if layers else "boxes")
-        _write_layer(path, records, columns, layer=layers[crs], crs=crs or None, append=begun)
-    if not layers:
-        crs = next((system["crs"] for system in contents.systems.values()), "")
-        _write_layer(path, [], columns, layer="boxes", crs=crs or None)
-
-
-def _write_layer(
-    path: Path, records: Sequence[BoxRecord], columns: Columns, **options: object
-) -> None:
-    import pyogrio
-
-    rows = [fields_of(record, columns) for record in records]
-    kinds = {"class": str, **dict.fromkeys(Box._fields, float), **columns}
-    fields = [np.array([row[n] for row in rows], FIELD_TYPES[kind]) for n, kind in kinds.items()]
-    shapes = shapely.to_wkb(shapely.polygons(np.reshape([r.outline for r in records], (-1, 4, 2))))
-    own = {"FID": _unused("fid", columns), "GEOMETRY_NAME": _unused("geom", columns)}
-    options |= {"driver": "GPKG", "geometry_type": "Polygon", "layer_options": own}
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            pyogrio.raw.write(path, shapes, fields, list(kinds), **options)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise OSError(0, str(error)) from error
-
-
-def _unused(name: str, columns: Columns) -> str:
-    """The format's own columns give way to the user's."""
-    while name in map(str.lower, columns):
-        name += "_"
-    return name
-
-
 DRIVER = FileDriver(
-    read=_read, layers=_layers, write=_write, coordinates=Coordinates.SOURCE_WITH_OUTLINES
+    read=_read, layers=_layers, write=write, coordinates=Coordinates.SOURCE_WITH_OUTLINES
 )

@@ -12,15 +12,12 @@ import numpy as np
 
 from engine.errors import LabelerError
 from engine.formats.delimited import not_text
+from engine.formats.labels.attributes import FieldType, common_type, type_of
 from engine.geometry.box import MAX_COORDINATE, MAX_SIDE, Box
 
 ORIGIN_COLUMN = "label_origin"
 KNOWN_COLUMNS = {"class", *Box._fields, "scene", "ignore", ORIGIN_COLUMN}
 MEASURES = ("score", *(f"sd_{name}" for name in Box._fields))
-FLAGS = {
-    **dict.fromkeys(["", "0", "false", "no", "n"], False),
-    **dict.fromkeys(["1", "true", "yes", "y"], True),
-}
 MAX_BYTES = 256 * 2**20  # of a file that is held whole
 MAX_TILT = math.radians(0.5)
 MAX_YAW = 4 * math.pi
@@ -126,16 +123,30 @@ def write_long_json(path: Path, shell: object, parts: Iterable[list[Any] | dict[
         file.write(text.removeprefix(opening))
 
 
-def columns_of(first: Sequence[str], extras: Iterable[Mapping[str, str]]) -> Columns:
-    """`first`, then the others that the boxes have. Two spellings of a name share a column."""
-    spellings, worded = {name: name for name in first}, set()
+def columns_of(
+    first: Sequence[str],
+    extras: Iterable[Mapping[str, str]],
+    declared: Mapping[str, FieldType] | None = None,
+) -> Columns:
+    """`first`, then the others that the boxes have. Two spellings of a name share a column.
+
+    A column has the type that all of its values can take. `declared` are the classes' fields.
+    """
+    spellings, kinds = {name: name for name in first}, dict[str, type]()
+    types = {spellings.setdefault(name.lower(), name): t for name, t in (declared or {}).items()}
+    types |= dict.fromkeys(MEASURES, FieldType.NUMBER)
     for extra in extras:
         for name, text in extra.items():
             spelling = spellings.setdefault(name.lower(), name)
-            if spelling in MEASURES and text and not text.replace(".", "", 1).isdecimal():
-                worded.add(spelling)
-    kinds = {"ignore": int, **{name: float for name in MEASURES if name not in worded}}
-    return {name: kinds.get(name, str) for name in spellings.values()}
+            if text and kinds.get(spelling) is not str:
+                own = type_of(text, types.get(spelling))
+                kinds[spelling] = common_type(kinds.get(spelling, own), own)
+    for name, kind in types.items():
+        if kind is FieldType.NUMBER and kinds.get(name) is not str:
+            kinds[name] = float
+        elif kind is FieldType.YES_NO:
+            kinds.setdefault(name, bool)
+    return {name: int if name == "ignore" else kinds.get(name, str) for name in spellings.values()}
 
 
 def other_cells(record: BoxRecord, columns: Iterable[str]) -> list[str]:

@@ -4,7 +4,8 @@ from engine.project.database import Database
 
 WORK_AND_RESULTS = (
     *("labels", "past_labels", "proposals", "tile_marks", "check_tiles"),
-    *("import_batches", "label_imports", "passes", "ranking", "rounds", "profiles"),
+    *("import_batches", "label_imports", "passes", "ranking", "rounds", "profiles", "regions"),
+    *("merged_past", "conflicts", "removals", "trained_elsewhere"),
 )
 
 
@@ -13,4 +14,4 @@ def clear_work(db: Database) -> None:
         for table in WORK_AND_RESULTS:
             db.rows(f"DELETE FROM {table}")
         db.rows("UPDATE project SET current_round = NULL")
-        db.rows("UPDATE tiles SET trained = 0")
+        db.rows("UPDATE tiles SET trained = 0, outside = 0")

@@ -1,6 +1,7 @@
 """The tables of the survey: scenes, clouds, and where each tile's points and terrain are."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from engine.project.database import Database
@@ -8,7 +9,7 @@ from engine.survey.coordinates import CoordinateSystem
 from engine.survey.scene import Area, Scene, TerrainRef
 from engine.survey.screening import Screening
 from engine.survey.store import TERRAIN_VERSION, ArrayFolder, Cell, Run
-from engine.survey.terrain import Structure
+from engine.survey.surface import surface_file
 from engine.survey.tiling import StoredCloud
 
 
@@ -21,6 +22,10 @@ class ImportedCloud(NamedTuple):
     area: Area
     zmin: float
     zmax: float
+    path: (
+        str  # the file: address that it was imported from, and its size then; if they were recorded
+    )
+    bytes: int
 
 
 class CloudTables:
@@ -28,7 +33,7 @@ class CloudTables:
         self._db, self.tile_size = db, db.value("SELECT tile_size FROM project")
 
     def all(self) -> list[ImportedCloud]:
-        columns = "id, scene, name, digest, points, xmin, ymin, xmax, ymax, zmin, zmax"
+        columns = "id, scene, name, digest, points, xmin, ymin, xmax, ymax, zmin, zmax, path, bytes"
         rows = self._db.rows(f"SELECT {columns} FROM clouds ORDER BY id")
         return [ImportedCloud._make((*r[:5], Area(*r[5:9]), *r[9:])) for r in rows]
 
@@ -48,7 +53,7 @@ class CloudTables:
             "SELECT file FROM clouds UNION SELECT noise_file FROM clouds"
             " UNION SELECT terrain_file FROM tiles"
         )
-        return {name for (name,) in rows if name}
+        return {own for (name,) in rows if name for own in (name, surface_file(name))}
 
     def files_with_old_terrain(self) -> list[str]:
         query = "SELECT file FROM clouds WHERE terrain_version < ? ORDER BY id"
@@ -72,7 +77,7 @@ class CloudTables:
             scenes[scene].terrain[column, row] = TerrainRef(terrain_file, terrain_row)
         return scenes
 
-    def store_terrain(self, scene: Scene, structure: Mapping[Cell, Structure]) -> None:
+    def store_terrain(self, scene: Scene, things: Mapping[Cell, bytes]) -> None:
         """Adds the scene, and those of the tiles that are new."""
         self._revise()
         system = scene.system
@@ -81,12 +86,13 @@ class CloudTables:
             *(scene.id, scene.name, scene.shared),
             *(system.crs, system.xy_unit, system.z_unit, system.meridian),
         )
+        # Older SQLite can't drop the two columns that only earlier formats read.
         self._db.many(
-            "INSERT INTO tiles (scene, col, row, structure, relief, terrain_file, terrain_row)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scene, col, row) DO UPDATE SET"
-            " structure = excluded.structure, relief = excluded.relief,"
+            "INSERT INTO tiles (scene, col, row, things, terrain_file, terrain_row, structure,"
+            " relief) VALUES (?, ?, ?, ?, ?, ?, 0, 0) ON CONFLICT (scene, col, row) DO UPDATE SET"
+            " things = excluded.things,"
             " terrain_file = excluded.terrain_file, terrain_row = excluded.terrain_row",
-            ((scene.id, *cell, *value, *scene.terrain[cell]) for cell, value in structure.items()),
+            ((scene.id, *cell, own, *scene.terrain[cell]) for cell, own in things.items()),
         )
 
     def store_system(self, scene: int, name: str, system: CoordinateSystem) -> None:
@@ -105,12 +111,14 @@ class CloudTables:
             *(TERRAIN_VERSION, file),
         )
 
-    def add_cloud(self, scene: int, name: str, digest: str, stored: StoredCloud) -> None:
+    def add_cloud(self, scene: int, source: Path, digest: str, stored: StoredCloud) -> None:
         db = self._db
+        found = (source.resolve().as_uri(), source.stat().st_size) if source.is_file() else ("", 0)
         db.rows(
             "INSERT INTO clouds (scene, name, digest, file, points, has_ground,"
-            " xmin, ymin, zmin, xmax, ymax, zmax) VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?)",
-            *(scene, name, digest, stored.file, stored.points, *stored.bounds),
+            " xmin, ymin, zmin, xmax, ymax, zmax, path, bytes)"
+            " VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(scene, source.name, digest, stored.file, stored.points, *stored.bounds, *found),
         )
         self.store_screening(stored.file, stored.screening)
         cloud, at = (

@@ -32,7 +32,7 @@ class Format1:
         self._db, self._prefix, self._label_ids = db, prefix, label_ids
 
     def classes(self) -> Iterator[ObjectClass]:
-        return (ObjectClass(*row) for row in self._rows("*", "classes"))
+        return map(_class_from, self._rows("*", "classes"))
 
     def labels(self) -> Iterator[Label]:
         return map(self._label, self._rows("*", "labels"))
@@ -72,7 +72,7 @@ class Format1:
             change = []
             for before, (table, row) in json.loads(text):
                 if table == "classes":
-                    change.append(Edit(None, ObjectClass(*row)))
+                    change.append(Edit(None, _class_from(row)))
                 elif table == "labels":
                     change.append(Edit(None, self._label(row)))
                 else:
@@ -101,3 +101,7 @@ def _mark(key: int, state: str, newest_class: int, points: int) -> TileMark | No
         return None
     done_for = frozenset(range(1, newest_class + 1) if state == TileState.DONE else ())
     return TileMark(key, TileState(state), done_for, points)
+
+
+def _class_from(row: Sequence[Any]) -> ObjectClass:
+    return ObjectClass.from_row([*row, None, None])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from engine.project.database import Database
-from engine.project.records import KINDS, Change, Edit
+from engine.project.records import ALL_KINDS, Change, Edit
 
 
 class ImportState(StrEnum):
@@ -22,8 +22,14 @@ class ImportTables:
     def begin(self) -> int:
         with self._db.transaction():
             return self._db.insert(
-                "INSERT INTO label_imports VALUES (NULL, ?)", ImportState.PARTIAL
+                "INSERT INTO label_imports (state) VALUES (?)", ImportState.PARTIAL
             )
+
+    def mark_as_merge(self, key: int) -> None:
+        self._db.rows("UPDATE label_imports SET is_merge = 1 WHERE id = ?", key)
+
+    def is_merge(self, key: int) -> bool:
+        return bool(self._db.value("SELECT is_merge FROM label_imports WHERE id = ?", key))
 
     def in_state(self, state: ImportState) -> list[int]:
         rows = self._db.rows("SELECT id FROM label_imports WHERE state = ? ORDER BY id", state)
@@ -39,7 +45,7 @@ class ImportTables:
         self._db.rows("INSERT INTO import_batches VALUES (NULL, ?, ?)", key, packed)
 
     def batches(self, key: int, newest_first: bool = False) -> Iterator[list[Edit]]:
-        kinds, ids = {kind.TABLE: kind for kind in KINDS}, self._batch_ids(key)
+        kinds, ids = {kind.TABLE: kind for kind in ALL_KINDS}, self._batch_ids(key)
         for batch in ids[::-1] if newest_first else ids:
             packed = self._db.value("SELECT change FROM import_batches WHERE id = ?", batch)
             yield [

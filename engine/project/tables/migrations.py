@@ -52,16 +52,19 @@ def _to_format_2(db: ProjectFile, profiles: ProfileTable) -> None:
         " WHERE current_round NOT NULL"
     )
     old, work, tiles = Format1(db, "old_", {}), WorkTables(db), TileTables(db)
-    for kind, records in zip(KINDS, old.work(), strict=True):
+    classes, *others = old.work()
+    db.many("INSERT INTO classes VALUES (?, ?, ?, ?, ?)", (k.to_row()[:5] for k in classes))
+    for kind, records in zip(KINDS[1:], others, strict=True):
         work.add_all(kind, records)
     counts = dict(db.rows("SELECT class_id, count(*) FROM labels GROUP BY class_id"))
-    for item in work.all(ObjectClass):
+    for item in work.all_as_stored(ObjectClass):
         profiles.refresh(item, counts.get(item.id, 0))
     tiles.mark_trained(_trained_tiles(db, old))
 
     reasons = {reason.text: reason for reason in Reason}
     scored = db.rows("SELECT id, points, score, reason FROM old_tiles")
-    tiles.store_ranking(pack_ranking([(*r[:3], reasons.get(r[3], Reason.NONE)) for r in scored]))
+    packed = pack_ranking([(*r[:3], reasons.get(r[3], Reason.NONE)) for r in scored])
+    db.rows("INSERT INTO ranking VALUES (?)", packed)
     _convert_rounds(db)
     imports = ImportTables(db)
     for change in old.imports():
@@ -103,5 +106,9 @@ def _convert_rounds(db: ProjectFile) -> None:
         db.rows("UPDATE rounds SET record = ? WHERE id = ?", json.dumps(record), key)
 
 
+def _to_format_3(db: ProjectFile, _: ProfileTable) -> None:
+    schema.run_statements(db, schema.FORMAT_3)
+
+
 # Step N takes a project from format N to N + 1.
-MIGRATIONS: tuple[Callable[[ProjectFile, ProfileTable], None], ...] = (_to_format_2,)
+MIGRATIONS: tuple[Callable[[ProjectFile, ProfileTable], None], ...] = (_to_format_2, _to_format_3)

@@ -32,7 +32,7 @@ class RoundTables:
     def add(self, record: Round) -> None:
         fields = {k: v for k, v in asdict(record).items() if k not in ("id", "model_file")}
         values = record.id, record.model_file, json.dumps(fields)
-        self._db.rows("INSERT INTO rounds VALUES (?, ?, ?)", *values)
+        self._db.rows("INSERT OR REPLACE INTO rounds VALUES (?, ?, ?)", *values)
 
     def put_in_use(self, number: int) -> None:
         self._db.rows("UPDATE project SET current_round = ?", number)
@@ -66,8 +66,9 @@ class RoundTables:
                 self._db.many("INSERT OR REPLACE INTO passes VALUES (?, ?, ?)", batch)
 
     def clear_unused_passes(self) -> None:
-        unused = "round IS NOT (SELECT current_round FROM project)"
-        rows = iter(self._db.rows(f"SELECT rowid FROM passes WHERE {unused}"))
+        current = self.get(self.current_id() or 0)
+        unused = "SELECT rowid FROM passes WHERE round IS NOT ?"
+        rows = iter(self._db.rows(unused, current and current.passes_key))
         while batch := list(islice(rows, PASSES_AT_ONCE)):
             with self._db.transaction():
                 self._db.many("DELETE FROM passes WHERE rowid = ?", batch)

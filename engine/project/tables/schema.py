@@ -112,6 +112,41 @@ FORMAT_2 = f"""
     CREATE TABLE ranking (scores BLOB NOT NULL)
 """
 
+FORMAT_3 = f"""
+    ALTER TABLE tiles ADD things BLOB NOT NULL DEFAULT x'{"00" * 16}';
+    ALTER TABLE tiles ADD outside INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE ranking ADD odds BLOB NOT NULL DEFAULT x'';
+    ALTER TABLE clouds ADD path TEXT NOT NULL DEFAULT '';
+    ALTER TABLE clouds ADD bytes INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE classes ADD threshold REAL;
+    ALTER TABLE classes ADD las_code INTEGER;
+    ALTER TABLE classes ADD fields TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE classes ADD first_name TEXT NOT NULL DEFAULT '';
+    ALTER TABLE classes ADD time TEXT NOT NULL DEFAULT '';
+    UPDATE classes SET first_name = name;
+    CREATE TABLE regions (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, scene INTEGER NOT NULL REFERENCES scenes,
+        name TEXT NOT NULL, outline TEXT NOT NULL);
+    CREATE TABLE layers (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, address TEXT NOT NULL,
+        is_photo INTEGER NOT NULL, shown INTEGER NOT NULL);
+    ALTER TABLE label_imports ADD is_merge INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE past_labels ADD event TEXT NOT NULL DEFAULT '';
+    UPDATE past_labels SET event = turn || ' ' || ended_at;
+    CREATE TABLE merged_past (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL, label_id TEXT NOT NULL,
+        form TEXT NOT NULL, deleted INTEGER NOT NULL,
+        ended_by TEXT NOT NULL, ended_at TEXT NOT NULL);
+    CREATE INDEX merged_past_by_label ON merged_past (label_id);
+    CREATE TABLE conflicts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, our_id TEXT NOT NULL, their_id TEXT NOT NULL,
+        form TEXT NOT NULL, past TEXT NOT NULL, source TEXT NOT NULL);
+    CREATE TABLE removals (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, tile INTEGER NOT NULL, first_name TEXT NOT NULL,
+        time TEXT NOT NULL);
+    CREATE TABLE trained_elsewhere (id INTEGER PRIMARY KEY REFERENCES tiles, source TEXT NOT NULL)
+"""
+
 
 def run_statements(db: Database, statements: str) -> None:
     """Within the caller's transaction, which sqlite3's own `executescript` would commit."""

@@ -1,16 +1,27 @@
 """The tables of the analyst's work: classes, labels and their past, proposals, marks and checks."""
 
 import json
+import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from engine.geometry.box import MAX_SIDE, as_array, reach
+from engine.geometry.box import MAX_SIDE, Box, as_array, reach
 from engine.project.database import Database
-from engine.project.records import Boxed, ClassIds, Label, PastLabel, Proposal, R, Record
+from engine.project.records import (
+    Boxed,
+    ClassIds,
+    Label,
+    MergedPast,
+    PastLabel,
+    Proposal,
+    R,
+    Record,
+)
 from engine.project.tables.schema import IS_LARGE, LARGE_SIDES
 from engine.survey.scene import Area
 
@@ -26,6 +37,11 @@ class WorkTables:
 
     def all(self, kind: type[R]) -> list[R]:
         return self._select(kind, "1")
+
+    def all_as_stored(self, kind: type[R]) -> list[R]:
+        """From a table that may be of an earlier format."""
+        build: Any = kind.from_row
+        return [build(row) for row in self._db.rows(f"SELECT * FROM {kind.TABLE} ORDER BY id")]
 
     def get(self, kind: type[R], key: int | None) -> R | None:
         return next(iter(self._select(kind, "id = ?", key)), None)
@@ -68,7 +84,47 @@ class WorkTables:
         rows = self._db.rows(
             f"SELECT {columns} FROM past_labels WHERE label_id = ? ORDER BY turn", label_id
         )
-        return [PastLabel(Label.from_row(r[:-3]), bool(r[-3]), r[-2], r[-1]) for r in rows]
+        own = [PastLabel(Label.from_row(r[:-3]), bool(r[-3]), r[-2], r[-1]) for r in rows]
+        merged = self._select(MergedPast, "label_id = ?", label_id)
+        own += [PastLabel(k.label, bool(k.deleted), k.ended_by, k.ended_at) for k in merged]
+        return sorted(own, key=lambda past: past.ended_at) if merged else own
+
+    def all_pasts(self) -> dict[str, list[MergedPast]]:
+        """By the label's id: every change to it that this copy knows of."""
+        columns = f"event, label_id, deleted, ended_by, ended_at, id, {', '.join(Label.COLUMNS)}"
+        rows = self._db.stream(f"SELECT {columns} FROM past_labels ORDER BY turn")
+        own = (MergedPast(None, r[0], r[1], json.dumps(r[5:]), *r[2:5]) for r in rows)
+        pasts: dict[str, list[MergedPast]] = {}
+        for past in chain(self.all(MergedPast), own):
+            pasts.setdefault(past.label_id, []).append(past)
+        return pasts
+
+    def events_of(self, label_id: str) -> set[str]:
+        query = "SELECT event FROM past_labels WHERE label_id = ?1 UNION"
+        rows = self._db.rows(f"{query} SELECT event FROM merged_past WHERE label_id = ?1", label_id)
+        return {event for (event,) in rows}
+
+    def label_table(self) -> np.ndarray:
+        """A row of scene, class and box for each sure label: quicker than records."""
+        query = f"SELECT scene, class_id, {', '.join(Box._fields)} FROM labels WHERE NOT doubtful"
+        return np.array(self._db.rows(query), float).reshape(-1, 9)
+
+    def some_extras(self, class_id: int, most: int) -> list[dict[str, str]]:
+        query = "SELECT extra FROM labels WHERE class_id = ? AND extra != '{}' LIMIT ?"
+        return [json.loads(text) for (text,) in self._db.rows(query, class_id, most)]
+
+    def next_id(self, kind: type[Record]) -> int:
+        return 1 + (
+            self._db.value("SELECT seq FROM sqlite_sequence WHERE name = ?", kind.TABLE) or 0
+        )
+
+    def sure_labels_of(self, class_id: int) -> int:
+        return self._db.value(
+            "SELECT count(*) FROM labels WHERE class_id = ? AND doubtful = 0", class_id
+        )
+
+    def count(self, kind: type[Record]) -> int:
+        return self._db.value(f"SELECT count(*) FROM {kind.TABLE}")
 
     def class_ids(self) -> ClassIds:
         return frozenset(key for (key,) in self._db.rows("SELECT id FROM classes"))
@@ -107,7 +163,7 @@ class WorkTables:
         self._db.rows(f"DELETE FROM {record.TABLE} WHERE id = ?", record.id)
 
     def add_past(self, past: PastLabel) -> None:
-        values = *past.label.to_row(), *past[1:]
+        values = *past.label.to_row(), *past[1:], secrets.token_hex(8)
         self._db.rows(f"INSERT INTO past_labels VALUES (NULL, {_marks(values)})", *values)
 
     def _select(self, kind: type[R], where: str, *values: object) -> list[R]:

@@ -1,0 +1,1 @@
+"""What is handed over: one layer, counts with intervals, classified points and a report."""

@@ -1,0 +1,1 @@
+"""The parts of `Labeler`, each on the one before."""

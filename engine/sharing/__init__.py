@@ -1,0 +1,1 @@
+"""Working with colleagues: handing out an area, merging work back, and models as files."""
