@@ -111,7 +111,7 @@ def _simulated(folder: Path, theme: str, names: Sequence[str], from_street: bool
             cloud.classification = chunk.attributes["classification"]
             cloud.write(folder / part / f"{seed}.las")
             records += scan.records(dict.fromkeys(names, "object"), east=east)
-        write_boxes(folder / f"{part}.csv", [records], {})
+        write_boxes(folder / f"{part}.csv", [records], {"ignore": int})
     return folder
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.common import labelled, show
 from engine.delivery.counts import ClassCount
+from engine.evaluation.check import MIN_BOXES, MIN_OCCUPIED_TILES
 from engine.evaluation.thresholds import operating_points
 from engine.evaluation.trial import Trial
 from engine.labeler import Labeler
@@ -54,6 +55,12 @@ def _measure(name: str, known: Project, folder: Path) -> Iterator[tuple[float, f
         )
         odds = labeler.project.tile_tables.check_odds()[[tile.id for tile in tiles]]
     whole = whole._replace(taught_scores=record.taught_scores)
+    boxes = np.bincount(whole.truth_tiles[~whole.truth.doubtful], minlength=len(tiles))
+    needed = (_tiles_for_accuracy(boxes, k) for k in (odds, 0 * odds))
+    show(
+        f"{name}: check tiles until there is an accuracy",
+        "{:.0f}, and uniformly {:.0f}".format(*needed),
+    )
     for key, kind in classes.items():
         own = (whole.truth.classes == whole.index_of(key)) & ~whole.truth.doubtful
         if np.count_nonzero(own) < FEWEST:
@@ -76,6 +83,15 @@ def _measure(name: str, known: Project, folder: Path) -> Iterator[tuple[float, f
             "tiles {:.2f}, {:.2f}".format(*ratios),
         )
         yield ratios
+
+
+def _tiles_for_accuracy(boxes: np.ndarray, odds: np.ndarray) -> float:
+    """The median over draws."""
+    draws = np.array([boxes[systematic_draw(odds, 100, Random(k))[0]] for k in range(SAMPLES)])
+    enough = (draws.cumsum(axis=1) >= MIN_BOXES) & (
+        (draws > 0).cumsum(axis=1) >= MIN_OCCUPIED_TILES
+    )
+    return float(np.median(np.count_nonzero(~enough, axis=1) + 1))
 
 
 def _samples(

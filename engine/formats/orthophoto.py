@@ -20,7 +20,8 @@ MAX_VRT_BYTES, DEEPEST = 64 * 2**20, 4
 # All that a plain mosaic or a warped one needs. Other elements can name files or run code.
 VRT_ELEMENTS = set(
     """vrtdataset srs geotransform metadata mdi vrtrasterband colorinterp nodatavalue description
-    hidenodatavalue colortable entry offset scale unittype histograms histitem histmin histmax
+    hidenodatavalue categorynames category
+    colortable entry offset scale unittype histograms histitem histmin histmax
     bucketcount includeoutofrange approximate histcounts simplesource complexsource averagedsource
     sourcefilename sourceband sourceproperties srcrect dstrect nodata scaleoffset scaleratio lut
     usemaskband colortablecomponent exponent srcmin srcmax dstmin dstmax maskband overviewlist

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from itertools import groupby, islice
 
+from engine.formats.labels.attributes import FieldType
 from engine.formats.labels.records import ORIGIN_COLUMN, Batches, BoxRecord, Columns, columns_of
 from engine.progress import SILENT, Progress
 from engine.project.export import Target, export_boxes
@@ -22,7 +23,11 @@ def export_labels(project: Project, target: Target, progress: Progress = SILENT)
 
 
 def label_columns(project: Project) -> Columns:
-    declared = {f.name: f.type for item in project.classes().values() for f in item.fields}
+    declared: dict[str, FieldType] = {}
+    for field in (field for item in project.classes().values() for field in item.fields):
+        # Two classes may give one name two types, and only text holds both.
+        agreed = declared.get(field.name, field.type) is field.type
+        declared[field.name] = field.type if agreed else FieldType.TEXT
     first = "ignore", ORIGIN_COLUMN, *RECORD_COLUMNS
     return columns_of(first, project.work.extra_columns(), declared)
 

@@ -155,5 +155,11 @@ class ModelJobs(QObject):
     def _retrain_if_due(self) -> None:
         self._finished_tiles += 1
         due = 0 < RETRAIN_EVERY.get() <= self._finished_tiles
-        if due and self.can_retrain and any(self.space.project.class_counts().values()):
+        training = self.jobs.job and self.space.latest and self.space.latest.early
+        if (
+            due
+            and self.can_retrain
+            and not training
+            and any(self.space.project.class_counts().values())
+        ):
             self.retrain()

@@ -107,8 +107,9 @@ class Deliver(MapPage):
             figures, slider = summary[kind.name], self.sliders[key]
             threshold = figures["threshold"]
             slider.setEnabled(threshold is not None)
-            with QSignalBlocker(slider):
-                slider.setValue(round(100 * (threshold or 0)))
+            if not slider.isSliderDown():
+                with QSignalBlocker(slider):
+                    slider.setValue(round(100 * (threshold or 0)))
             least = UNKNOWN if threshold is None else f"{threshold:.0%}"
             best = ", best" if threshold and kind.threshold is None else ""
             for label, content in zip(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QAction, QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
@@ -11,6 +12,7 @@ from engine.labeler import Labeler
 from engine.progress import counted
 from engine.project.records import Answer, Proposal
 from engine.selection.review import PAGE, answer_to
+from engine.survey.scene import cells_of
 from local_gui.common.actions import first_key
 from local_gui.common.theme import theme
 from local_gui.common.widgets import link, text
@@ -134,7 +136,7 @@ class Review(Page):
         cards = self.cards
         if self._earlier and None in self._answers(self._earlier[-1]):
             cards.show_proposals(self._earlier.pop())
-        gone = any(item.class_id not in self.space.classes for item in cards.proposals)
+        gone = not all(map(self._may_show, cards.proposals))
         if gone or None not in self._answers(cards.proposals):
             self._earlier = [] if gone else [*self._earlier, cards.proposals]
             cards.show_proposals(self.space.labeler.to_review(PAGE, self.space.queue))
@@ -152,6 +154,13 @@ class Review(Page):
             self.note.setText(
                 "Label a few tiles and retrain. The model's proposals then show here."
             )
+
+    def _may_show(self, item: Proposal) -> bool:
+        """A round may have made a check tile of its tile, which is then labelled blind."""
+        space, project = self.space, self.space.project
+        [cell] = cells_of(np.array([item.box]), project.tile_size)
+        tile = space.tiles.get(project.tile_tables.id_at(item.scene, cell) or 0)
+        return item.class_id in space.classes and not (tile and tile.is_check)
 
     def _answers(self, proposals: Sequence[Proposal]) -> list[Answer | None]:
         return [answer_to(self.space.project, item) for item in proposals]

@@ -148,7 +148,7 @@ def test_a_crowded_tile_still_shows_each_box_in_its_colour(cli, launch, project,
     cli("import-labels", project, write_lines(tmp_path / "a.csv", HEADER, *lines))
     analyst = launch(project)
     for item, x in zip(analyst.space.classes.values(), (CAR.x - 5, CAR.x + 12), strict=True):
-        assert count_of(item.colour, analyst.around((x, CAR.y - 9), 11)) > 10
+        assert count_of(item.colour, analyst.around((x, CAR.y - 9), 9), 70) > 10
 
 
 def test_a_project_of_format_1_opens_and_gets_new_terrain_under_unmoved_labels(launch, tmp_path):

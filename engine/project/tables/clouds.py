@@ -49,11 +49,9 @@ class CloudTables:
         return self._db.rows("SELECT tile, cloud FROM runs")
 
     def files(self) -> set[str]:
-        rows = self._db.rows(
-            "SELECT file FROM clouds UNION SELECT noise_file FROM clouds"
-            " UNION SELECT terrain_file FROM tiles"
-        )
-        return {own for (name,) in rows if name for own in (name, surface_file(name))}
+        rows = self._db.rows("SELECT file FROM clouds UNION SELECT noise_file FROM clouds")
+        terrain = [name for (name,) in self._db.rows("SELECT DISTINCT terrain_file FROM tiles")]
+        return {*(name for (name,) in rows if name), *terrain, *map(surface_file, terrain)}
 
     def files_with_old_terrain(self) -> list[str]:
         query = "SELECT file FROM clouds WHERE terrain_version < ? ORDER BY id"
