@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 XVFB := $(if $(filter Linux,$(shell uname)),xvfb-run --auto-servernum --server-args="-screen 0 1920x1080x24")
 
-.PHONY: demo test bench app-libraries test-libraries
+.PHONY: demo test types wheel bench app-libraries test-libraries
 
 demo: .venv/app
 	$(BIN)/local-labeler demo
@@ -11,9 +11,14 @@ demo: .venv/app
 test: test-libraries .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(MAKE) --no-print-directory --jobs 2 types wheel
+	$(XVFB) $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+types:
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(XVFB) $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+wheel:
 	$(XVFB) sh scripts/check-wheel.sh $(BIN)/python
 
 bench: test-libraries .venv/dev

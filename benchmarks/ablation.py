@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.common import labelled, show, spread
 from engine.progress import SILENT
-from engine.selection import ranking, strategy
+from engine.selection import strategy
 from engine.settings import Sampling
 from engine.study.replay import Design, RoundResult
 from engine.study.run import run_study
@@ -30,7 +30,6 @@ CHANGES: dict[str, Any] = {
     "rarity": patch.object(strategy, "class_weights", _alike),
     "effort": patch.object(strategy, "BOX_SECONDS", 0),
     "doubts": patch.object(strategy, "SURE_GAIN", 1e3),
-    "exploration": patch.object(ranking, "EXPLORED_TILES", 0),
 }
 
 

@@ -140,3 +140,13 @@ def test_a_class_that_stands_on_roofs_is_fitted_there(cli, tmp_path):
         ]
         fitted = labeler.fit(east, *units[1][:2], "unit")
     assert overlaps(as_array([fitted]), as_array(units)).iou.sum() > 0.7
+
+
+def test_accepted_proposals_do_not_give_a_round_class_a_heading(street):
+    crown = CAR._replace(dx=5, dy=4.6, dz=8, yaw=0)
+    with Labeler(street) as labeler:
+        labeler.add(labeler.tiles()[0], crown, key := labeler.add_class("tree"))
+        assert not labeler.profile(key).has_heading
+        turned = (crown._replace(x=crown.x + 9 * k, yaw=0.3 * k) for k in range(1, 5))
+        labeler.accept([Proposal(None, 1, key, box, 0.9, 1) for box in turned])
+        assert not labeler.profile(key).has_heading

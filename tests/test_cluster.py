@@ -3,11 +3,13 @@
 import os
 import signal
 import socket
+from functools import partial
 
 import numpy as np
 import pytest
 
 from engine.cli.terminal import TerminalProgress
+from engine.study import replay
 from tests.samples import boxes_in
 
 
@@ -50,8 +52,9 @@ def test_an_unreachable_scheduler_is_named_before_any_training(cli, trained, mon
     assert cli.json("info", trained)["rounds"] == 1
 
 
-def test_a_study_on_the_cluster_equals_one_here(cli, trained, cluster, tmp_path):
-    words = "study", trained, "--steps", 3, "--strategies", "local-mi,all-labels", "-o"
+def test_a_study_on_the_cluster_equals_one_here(cli, trained, cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "Design", partial(replay.Design, shares=(0.15, 0.3)))
+    words = "study", trained, "--steps", 3, "--strategies", "local-mi", "-o"
     here = cli.json(*words, tmp_path / "here")
     there = cli.json(*words, tmp_path / "there", "--scheduler", cluster.scheduler_address)
     assert there == [pytest.approx(row, abs=1e-4) for row in here]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-FEWEST_TO_TELL = 3
 ROUNDISH = 1.6  # length over width
 ALONG_AXES_SHARE = 0.8
 # A box whose bottom is further than this above the terrain stands on something else.
@@ -29,15 +28,19 @@ class Profile(NamedTuple):
     stands_on: Support = Support.GROUND
 
 
-def profile_of(boxes: np.ndarray, clearance: float = 0.0) -> Profile:
-    """`clearance` is how far the boxes usually are above the terrain."""
+def profile_of(boxes: np.ndarray, clearance: float = 0.0, own: np.ndarray | None = None) -> Profile:
+    """`clearance` is how far the boxes usually are above the terrain.
+
+    `own` marks those that aren't accepted proposals, whose headings only echo an earlier profile.
+    """
     if len(boxes) == 0:
         return Profile()
     sides = np.column_stack([boxes[:, 3:5].max(axis=1), boxes[:, 3:5].min(axis=1), boxes[:, 5]])
     size = Size(*np.median(sides, axis=0).tolist())
-    along_axes = np.mean(np.abs(np.sin(2 * boxes[:, 6])) < 0.002) > ALONG_AXES_SHARE
+    yaws = boxes[own, 6] if own is not None and own.any() else boxes[:, 6]
+    along_axes = np.mean(np.abs(np.sin(2 * yaws)) < 0.002) > ALONG_AXES_SHARE
     # Cars in a street that runs east are all along the axes too, but they are long.
-    unturned = len(boxes) >= FEWEST_TO_TELL and along_axes and size.length < ROUNDISH * size.width
+    unturned = along_axes and size.length < ROUNDISH * size.width
     return Profile(
         size, not unturned, Support.STRUCTURE if clearance > CLEARANCE else Support.GROUND
     )

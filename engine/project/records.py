@@ -116,7 +116,7 @@ class Label:
     class_id: int
     box: Box
     doubtful: bool = False
-    origin: str = "drawn"  # or "imported", or "accepted from round N"; only for people to read
+    origin: str = "drawn"  # or "imported", or "accepted from round N"
     extra: str = "{}"  # other columns of the file that it came from, as JSON
     label_id: str = ""  # a UUID, which it keeps through edits, files and copies of the project
     author: str = ""  # of its latest change

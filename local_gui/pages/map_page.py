@@ -11,7 +11,7 @@ from local_gui.pages.page import Page
 from local_gui.state.workspace import Workspace
 from local_gui.views.map_view import MapView
 
-PAN_PIXELS = 120
+PAN_PIXELS, REACH_PIXELS = 120, 8
 WAYS = {"left": (1, 0), "right": (-1, 0), "up": (0, 1), "down": (0, -1)}
 
 
@@ -55,6 +55,10 @@ class MapPage(Page):
         return {k: c.colour for k, c in self.space.classes.items() if k not in self.space.hidden}
 
     def _open(self, place: np.ndarray) -> None:
+        """From afar, a lone tile is too small to hit."""
         if self.map.contents:
             scene = self.map.contents.scene
-            tiles.open_at(self.space, scene.id, scene.cells_of(place[None])[0])
+            cells = self.space.backdrop.overview(scene).cells
+            gaps = np.abs((cells + 0.5) * scene.tile_size - place).max(axis=1)
+            if gaps.min() < scene.tile_size / 2 + REACH_PIXELS * self.map.metres:
+                tiles.open_at(self.space, scene.id, tuple(cells[gaps.argmin()].tolist()))

@@ -63,7 +63,7 @@ class CloseUp(NamedTuple):
         slab = np.flatnonzero(along < half + 0.3 if side is Side.TOP else np.abs(along) < half)
         slab = slab[np.argsort(self.xyz[slab] @ camera.axes[2])]
         width, height = (max(round(length * ratio), 1) for length in camera.size)
-        dot = round((3 if len(slab) < 3000 else 2) * ratio)
+        dot = round((4 if len(slab) < 800 else 3 if len(slab) < 3000 else 2) * ratio)
         x, y = (camera.project(self.xyz[slab]) * ratio - dot / 2).round().astype(int).T
         seen = (x >= 0) & (y >= 0) & (x <= width - dot) & (y <= height - dot)
         rows, columns = np.indices((dot, dot)).reshape(2, -1)

@@ -37,7 +37,7 @@ class ProfileTable:
     def sample(self, class_id: int) -> list[tuple[Scene, Box]]:
         """A few of the class's boxes, fairly chosen."""
         scenes = self._scenes()
-        return [(scenes[scene], Box(*box)) for scene, *box in self._sample(class_id, SMALL_SAMPLE)]
+        return [(scenes[row[0]], Box(*row[2:])) for row in self._sample(class_id, SMALL_SAMPLE)]
 
     def refresh(self, kind: ObjectClass, added: int) -> None:
         """After the class or its labels have changed. It has `added` labels more than before."""
@@ -56,13 +56,14 @@ class ProfileTable:
         clearance = 0.0
         with suppress(LabelerError):  # damaged terrain must not stand in the way of an edit
             scenes = self._scenes()
-            few = [(scenes[scene], Box(*box)) for scene, *box in rows[:GROUND_SAMPLE]]
+            few = [(scenes[scene], Box(*box)) for scene, _, *box in rows[:GROUND_SAMPLE]]
             clearance = float(np.median([scene.clearance(box) for scene, box in few]))
-        return profile_of(np.array(rows)[:, 1:], clearance)
+        table = np.array(rows)
+        return profile_of(table[:, 2:], clearance, own=table[:, 1] > 0)
 
     def _sample(self, class_id: int, most: int) -> list[Any]:
         return self._db.rows(
-            f"SELECT scene, {', '.join(Box._fields)} FROM labels"
+            f"SELECT scene, origin NOT LIKE 'accepted%', {', '.join(Box._fields)} FROM labels"
             f" WHERE class_id = ? AND doubtful = 0 ORDER BY {SAMPLE_RANK} DESC LIMIT {most}",
             class_id,
         )
