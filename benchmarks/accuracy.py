@@ -53,14 +53,17 @@ def run(scratch: Path) -> None:
         ("alone", ()),
         ("with a hall and a pole", [_hall_and_pole(scratch, vehicles)]),
     ):
-        runs = [trained(scratch, vehicles, "--seed", seed, more_labels=more) for seed in SEEDS]
-        show(f"vehicles {title}, a default round", spread([k["vehicle"]["ap50_3d"] for k in runs]))
+        runs = [
+            trained(scratch, vehicles, "--seconds", 30, "--seed", k, more_labels=more)
+            for k in SEEDS
+        ]
+        show(f"vehicles {title}, 30 s", spread([k["vehicle"]["ap50_3d"] for k in runs]))
     for title, recipe in SIMULATED.items():
         data = _simulated(scratch / title, *recipe)
         boxes = sum(not record.doubtful for record in read_boxes(data / "train.csv"))
         show(
             f"simulated {title}, from {boxes} boxes, one seed",
-            trained(scratch, data)["object"]["ap50_3d"],
+            trained(scratch, data, "--steps", 600)["object"]["ap50_3d"],
         )
     if is_available("voxel"):
         show("SECOND on vehicles, ap50_3d, 45 s, one seed", _second(scratch, vehicles))

@@ -1,17 +1,24 @@
 """The whole job: the raw suburb to a delivered layer, by a stand-in who clicks and corrects."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 import laspy
 import numpy as np
 
 from benchmarks.common import command, labelled, real_data, seconds_of, show
+from engine.cluster import HERE
+from engine.delivery.findings import Boxes
+from engine.delivery.points import write_clouds
+from engine.delivery.result import Result
+from engine.delivery.sources import find_sources
 from engine.evaluation.average_precision import Truth, judge
 from engine.formats.labels.box_csv import read_boxes
 from engine.geometry.box import as_array
 from engine.geometry.overlap import iou_with
 from engine.labeler import Labeler
+from engine.progress import SILENT
 from engine.project.project import Project
 from engine.project.records import Tile
 from engine.selection.review import PAGE
@@ -91,7 +98,8 @@ def run(scratch: Path) -> None:
         )
     for index, name in enumerate(names):
         _show_class(name, index + 1, layer, ground, summary["classes"][name])
-    _time_outputs(scratch, folder, data)
+    _time_delivery(scratch, folder)
+    time_points(scratch, folder)
 
 
 def _show_class(name: str, key: int, layer: Path, ground: Ground, figures: dict) -> None:
@@ -107,17 +115,23 @@ def _show_class(name: str, key: int, layer: Path, ground: Ground, figures: dict)
     show(f"{name}: F1", f"{2 * hits / (judged + true):.2f}", quality, f"{count} of {true}")
 
 
-def _time_outputs(scratch: Path, folder: Path, data: Path) -> None:
-    def rewrite() -> None:
-        for path in data.glob("*/*.laz"):
-            laspy.read(path).write(scratch / "bare.laz")
-
+def _time_delivery(scratch: Path, folder: Path) -> None:
     words = folder, "-o", scratch / "out.gpkg", "--force"
     detect, deliver = (command(name, *words).seconds for name in ("detect", "deliver"))
     show("deliver, against detect", f"{deliver:.1f} s", f"{deliver / detect:.2f}×")
-    points = command("deliver", *words, "--points", scratch / "points").seconds - deliver
-    show(
-        "--points, against laspy's read and write",
-        f"{points:.1f} s",
-        f"{points / seconds_of(rewrite):.2f}×",
-    )
+
+
+def time_points(scratch: Path, folder: Path) -> None:
+    """From finding the sources to the last file, given the boxes."""
+    with Project(folder) as project:
+        (result := Result(project, [])).run_model(project, SILENT, HERE)
+        objects, started = Boxes.join([result.sure, result.delivered()]), time.perf_counter()
+        sources = find_sources(project, result.tiles, [], SILENT)
+        write_clouds(project, sources, objects, result.classes, scratch, SILENT)
+        ours = time.perf_counter() - started
+    bare = sum(seconds_of(partial(_rewrite, k.path, scratch / "bare.laz")) for k in sources)
+    show("--points, against laspy's read and write", f"{ours:.1f} s", f"{ours / bare:.2f}×")
+
+
+def _rewrite(source: Path, target: Path) -> None:
+    laspy.read(source).write(target)

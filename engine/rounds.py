@@ -23,7 +23,7 @@ from engine.selection.ranking import rank, rerank, store_ranking
 from engine.selection.snapshot import snapshot
 from engine.settings import NO_SPCONV, Settings, Training, is_available, usual_seconds
 
-EARLY_TRAINING, EARLY_SCORING = 2.0, 0.8  # seconds, for a round's first model
+EARLY_TRAINING, EARLY_SCORING = 1.5, 0.5  # seconds, for a round's first model
 EARLY_TILES = 1000
 FIRST_SECONDS = 6.0  # of scoring, after which the queue is reordered with what there is
 LONGEST_WAIT = 60.0

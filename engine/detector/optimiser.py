@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 ADAM_RATE = 6e-3
 MUON_RATE = 0.02
@@ -20,16 +21,12 @@ class Optimiser:
         self._parameters = list(model.parameters())
         self._kernels = [p for p in self._parameters if p.dim() > 2]
         self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
-        rest = [p for p in self._parameters if p.dim() <= 2]
-        self._adam = torch.optim.AdamW(
-            [p for p in rest if p.dim() > 1],
-            betas=(0.9, 0.98),
-            weight_decay=WEIGHT_DECAY,
-            fused=True,
-        )
-        self._adam.add_param_group(
-            {"params": [p for p in rest if p.dim() == 1], "weight_decay": 0.0}
-        )
+        # Each other parameter's two moments, and its count of steps.
+        self._adam = {
+            p: (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
+            for p in self._parameters
+            if p.dim() <= 2
+        }
 
     def step(self, loss: Tensor, pace: float) -> None:
         """`pace` is the share of the full learning rate to use."""
@@ -41,10 +38,9 @@ class Optimiser:
     def apply_gradients(self, pace: float) -> None:
         pace *= self._share
         nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM)
-        for group in self._adam.param_groups:
-            group["lr"] = ADAM_RATE * pace
-        self._adam.step()
         with torch.no_grad():
+            for dimensions, decay in ((2, WEIGHT_DECAY), (1, 0.0)):
+                self._adam_step(dimensions, ADAM_RATE * pace, decay)
             for kernel, momentum in zip(self._kernels, self._momenta, strict=True):
                 if kernel.grad is not None:
                     momentum.lerp_(kernel.grad, 1 - MOMENTUM)
@@ -53,6 +49,20 @@ class Optimiser:
                     kernel.mul_(1 - MUON_RATE * pace * WEIGHT_DECAY).sub_(
                         update, alpha=MUON_RATE * pace
                     )
+
+    def _adam_step(self, dimensions: int, rate: float, decay: float) -> None:
+        """By torch's function, since its class imports the compiler, which delays F5 by seconds."""
+        rows = [
+            (p, p.grad, *state)
+            for p, state in self._adam.items()
+            if p.dim() == dimensions and p.grad is not None
+        ]
+        if rows:
+            parameters, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
+            adamw(
+                parameters, gradients, means, squares, [], steps, fused=True, amsgrad=False,
+                beta1=0.9, beta2=0.98, lr=rate, weight_decay=decay, eps=1e-8, maximize=False,
+            )  # fmt: skip
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
