@@ -74,8 +74,7 @@ def add_layer(arguments: Namespace) -> None:
 
 
 def layers(arguments: Namespace) -> None:
-    from engine.formats.addresses import local_path
-    from engine.project.layers import name_of
+    from engine.project.layers import file_of, name_of
 
     with open_labeler(arguments) as labeler:
         known = {layer.id: layer for layer in labeler.layers()}
@@ -87,7 +86,7 @@ def layers(arguments: Namespace) -> None:
             {
                 "layer": layer.id,
                 "kind": "photo" if layer.is_photo else "vector",
-                "found": bool((path := local_path(layer.address)) and path.is_file()),
+                "found": file_of(layer) is not None,
                 "file": name_of(layer),
             }
             for layer in labeler.layers()

@@ -105,22 +105,21 @@ def deliver(
     return summary
 
 
+def _kept_as(column: str) -> str:
+    """A column of the analyst's that is named like one of ours is kept beside it."""
+    return f"imported_{column}" if column.lower() in OWN_COLUMNS else column
+
+
 def _write_layer(
     project: Project, result: Result, found: Boxes, target: Target, progress: Progress
 ) -> None:
     scenes, names = project.scene_names(), {key: k.name for key, k in result.classes.items()}
-    theirs = label_columns(project)
-    # A column of the analyst's that is named like one of ours is kept beside it.
-    renamed = {name: f"imported_{name}" for name in theirs if name.lower() in OWN_COLUMNS}
-    columns = OWN_COLUMNS | {renamed.get(name, name): kind for name, kind in theirs.items()}
+    columns = OWN_COLUMNS | {_kept_as(name): kind for name, kind in label_columns(project).items()}
     numbers = np.cumsum([not label.doubtful for label in result.labels]).tolist()
 
     def label_record(index: int) -> BoxRecord:
         label = result.labels[index]
-        cells = {
-            f"imported_{name}" if name.lower() in OWN_COLUMNS else name: text
-            for name, text in cells_of_label(label).items()
-        }
+        cells = {_kept_as(name): text for name, text in cells_of_label(label).items()}
         score, number = (DOUBTFUL_CHANCE, "") if label.doubtful else (1.0, numbers[index])
         cells |= {"source": "label", "score": str(score), "object_id": str(number)}
         return BoxRecord(

@@ -134,14 +134,20 @@ class Result:
         self._samples = ((self._places[:, None, 1:] + steps) * self._size).reshape(-1, 2)
         self._sample_scenes = np.repeat(self._places[:, 0], len(steps))
         self._inside = self.area.holds(self._sample_scenes, self._samples)
+        shares = self._shares(slice(None))
         check_sizes = np.array([min(tile.points / usual, 1) for tile in self.checks])
         for key in self.classes:
             own = found.class_ids == key
             found.scores[own] = self.points[key].calibration.chances(found.scores[own])
             self.counts[key] = ClassCount(
-                key, self._raw_scores[own], undone[key], self._shares(slice(None)),
-                self.trial, self.checks, check_sizes,
-            )  # fmt: skip
+                key,
+                self._raw_scores[own],
+                undone[key],
+                shares,
+                self.trial,
+                self.checks,
+                check_sizes,
+            )
         self.found = found
 
     def _shares(self, samples: np.ndarray | slice) -> np.ndarray:

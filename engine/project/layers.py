@@ -36,6 +36,12 @@ def layer_from(project: Project, path: Path) -> MapLayer:
     raise LabelerError(f"{path}: it lies nowhere on the survey. Check both coordinate systems.")
 
 
+def file_of(layer: MapLayer) -> Path | None:
+    """None if it is missing, or not a local file."""
+    path = local_path(layer.address)
+    return path if path and path.is_file() else None
+
+
 def name_of(layer: MapLayer) -> str:
     return str(local_path(layer.address) or layer.address)
 
@@ -67,7 +73,7 @@ class PlacedLayers:
         numbers = {layer: k for k, layer in enumerate(k for k in layers if not k.is_photo)}
         for layer in (layer for layer in layers if layer.shown):
             try:
-                if (path := local_path(layer.address)) is None or not path.is_file():
+                if (path := file_of(layer)) is None:
                     raise LabelerError(f"{name_of(layer)}: missing, or not a local file.")
                 if layer.is_photo:
                     self._add_photo(_photo(path, path.stat().st_mtime_ns))

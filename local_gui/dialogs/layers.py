@@ -5,9 +5,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QPushButton, QWidget
 
-from engine.formats.addresses import local_path
 from engine.labeler import Labeler
-from engine.project.layers import name_of
+from engine.project.layers import file_of, name_of
 from local_gui.common.widgets import text
 from local_gui.dialogs.lists import ask
 from local_gui.state.workspace import Workspace
@@ -18,7 +17,7 @@ def show_layers(parent: QWidget, space: Workspace) -> None:
     choices.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
     lines = []
     for layer in layers:
-        missing = "" if (path := local_path(layer.address)) and path.is_file() else " (missing)"
+        missing = "" if file_of(layer) else " (missing)"
         lines.append(QListWidgetItem(Path(name_of(layer)).name + missing, choices))
         lines[-1].setCheckState(Qt.CheckState.Checked if layer.shown else Qt.CheckState.Unchecked)
     remove = QPushButton("Remove the selected ones", autoDefault=False)

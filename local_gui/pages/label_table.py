@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, Qt, Signal
-from PySide6.QtWidgets import QTableView
 
 from engine.formats.labels.attributes import number_in
 from engine.progress import counted
 from engine.project.label_fields import APPROVED, SENT_BACK
 from engine.project.records import NOTE_COLUMN, REVIEW_COLUMN, Label
-from local_gui.common.widgets import TextField, choice, link, swatch, text
+from local_gui.common.widgets import TextField, choice, link, row_table, swatch, text
 from local_gui.pages.page import Page
 from local_gui.panels.queue_panel import Index, Role
 from local_gui.state.workspace import Workspace
@@ -100,18 +99,10 @@ class LabelTable(Page):
         self.walk.setToolTip("Walk through the boxes listed, to approve, fix or send back each")
         for widget in (self.search, self.authors, self.verdicts, self.walk):
             self.header.addWidget(widget)
-        self.model, self.table, self.note = LabelModel(self), QTableView(), text(role="hint")
+        self.model, self.note = LabelModel(self), text(role="hint")
         self._rows, self._fields = list[Row](), dict[str, str]()
-        table = self.table
-        table.setModel(self.model)
-        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        table.setShowGrid(False)
-        table.setWordWrap(False)
-        table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.table = table = row_table(self.model)
         header = table.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.setResizeContentsPrecision(50)
         header.setMinimumSectionSize(80)

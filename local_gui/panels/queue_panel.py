@@ -17,7 +17,7 @@ from engine.project.records import ClassIds, Tile, TileState
 from engine.selection.queue import reason
 from engine.selection.second_look import second_look
 from local_gui.common.theme import theme
-from local_gui.common.widgets import Panel, choice, row, text
+from local_gui.common.widgets import Panel, choice, row, row_table, text
 from local_gui.jobs.model_jobs import ModelJobs
 from local_gui.state.workspace import Workspace
 
@@ -98,22 +98,14 @@ class QueuePanel(Panel):
         self.order.activated.connect(lambda: jobs.find(self.order.currentData()))
         self.filter.activated.connect(self._refresh)
         self.body.addLayout(row(self.order, self.filter))
-        self.counts, self.table = text(role="hint"), QTableView()
+        self.counts, self.table = text(role="hint"), row_table(self.model)
         self.header.addWidget(self.counts)
         self.body.addWidget(self.table)
 
         table = self.table
-        table.setModel(self.model)
         table.setItemDelegateForColumn(SCORE_COLUMN, ScoreBar(table))
-        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        table.setShowGrid(False)
-        table.setWordWrap(False)
-        table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         header = table.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         header.setSectionsClickable(False)
         header.setSectionResizeMode(SCORE_COLUMN, QHeaderView.ResizeMode.Stretch)
         for column, widest in ((0, "100000"), (2, "model disagrees")):
